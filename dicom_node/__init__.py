@@ -1,0 +1,1 @@
+"""Everything DICOM: the network, images as typed inputs, and result objects."""

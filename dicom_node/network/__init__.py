@@ -1,0 +1,1 @@
+"""Receiving, sending and querying over DIMSE and DICOMweb."""

@@ -1,0 +1,1 @@
+"""Findings to Structured Reports, overlays and pictures."""

@@ -1,0 +1,1 @@
+"""Alignment and height measurements on lateral cervical radiographs."""

@@ -1,0 +1,1 @@
+"""Dural sac and disc measurements on lumbar MRI."""

@@ -1,0 +1,1 @@
+"""The neural networks, each usable on its own."""

@@ -1,0 +1,50 @@
+"""Choosing a device and a precision, and moving weights between networks and model folders."""
+
+from typing import TypeVar
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from spine_models.folder import ModelError, ModelFolder
+
+NetworkT = TypeVar("NetworkT", bound=nn.Module)
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is CUDA where there is one; anything else is torch's name for a device."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise ModelError(f"The device is set to {name}, but torch finds no CUDA device.")
+    return torch.device(name)
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """fp16 on CUDA, bf16 on processors that have it, and fp32 where bf16 would be slower."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.float16)
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
+def place(network: NetworkT, device: torch.device) -> NetworkT:
+    """Move to the device in the channels-last layout, which convolutions run fastest in."""
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def half_weights(network: nn.Module) -> bytes:
+    """The network's state as an fp16 safetensors file."""
+    state = {
+        name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
+        for name, tensor in network.state_dict().items()
+    }
+    if not all(tensor.isfinite().all() for tensor in state.values()):
+        raise ModelError("The weights do not fit in half precision; training has diverged.")
+    return safetensors.torch.save(state)
+
+
+def load_part(network: NetworkT, folder: ModelFolder, part: str, device: torch.device) -> NetworkT:
+    """Fill the network with a part's weights, in evaluation mode."""
+    network.load_state_dict(safetensors.torch.load(folder.read_weights(part)))
+    return place(network, device).eval()

@@ -1,0 +1,1 @@
+"""What all kinds of study share in training and evaluation."""
