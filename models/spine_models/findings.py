@@ -100,8 +100,10 @@ class View(OnImage):
     level: str | None = None
     spacing_mm: Point | None = None  # (between columns, between rows)
     pixel_aspect: float = 1.0  # a pixel's height over its width, where there is no spacing
+    tilt_deg: float | None = None  # a slice's angle to its disc
     contrast: Contrast | None = None
     position: Position | None = None
+    upright: bool | None = None
     scale: Scale | None = None
 
 

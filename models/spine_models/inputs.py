@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spine_models.findings import Contrast, ImageKey, Point, Position, Scale
+from spine_models.findings import Contrast, ImageKey, Point, Position, Scale, View
 
 Pixels = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Vector = tuple[float, float, float]
+
+STEEPEST_AXIAL = 0.42  # cos 65°: a slab along L5-S1 can be nearer coronal than transverse
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ class Plane:
 
     @cached_property
     def normal(self) -> Floats:
-        """The unit normal whose largest component is positive: to the head for an axial slice."""
+        """The unit normal: to the head for any axial slice, else its largest part positive."""
         normal = np.cross(self.right, self.down).astype(np.float64)
-        unit: Floats = normal / np.linalg.norm(normal) * np.sign(normal[np.abs(normal).argmax()])
+        axis = 2 if abs(normal[2]) > STEEPEST_AXIAL else np.abs(normal).argmax()
+        unit: Floats = normal / np.linalg.norm(normal) * np.sign(normal[axis])
         return unit
 
     @cached_property
@@ -98,6 +101,20 @@ class MRStudy:
     axial: tuple[Stack, ...]
     sagittal: tuple[Stack, ...] = ()
 
+    def views(self) -> tuple[View, ...]:
+        """The images that a reader may draw on, from the head down in each stack."""
+        return tuple(
+            View(
+                image_uid=image.uid,
+                frame=image.frame,
+                title=f"{stack.series}, z = {image.centre_mm[2]:.0f} mm".capitalize(),
+                spacing_mm=image.plane.spacing_mm,
+                contrast=stack.contrast,
+            )
+            for stack in self.axial
+            for image in reversed(stack.slices)
+        )
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Radiograph(Image):
@@ -113,3 +130,19 @@ class Radiograph(Image):
 @dataclass(frozen=True, kw_only=True)
 class RadiographStudy:
     films: tuple[Radiograph, ...]  # the latest first
+
+    def views(self) -> tuple[View, ...]:
+        """The images that a reader may draw on."""
+        return tuple(
+            View(
+                image_uid=film.uid,
+                frame=film.frame,
+                title=f"Film {number}",
+                spacing_mm=film.spacing_mm,
+                pixel_aspect=film.pixel_aspect,
+                position=film.position,
+                upright=film.upright,
+                scale=film.scale,
+            )
+            for number, film in enumerate(reversed(self.films), start=1)
+        )

@@ -1,7 +1,7 @@
 """What `train` and `evaluate` are asked to do, and what an evaluation answers."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -9,8 +9,11 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from spine_models.findings import Value
+from spine_models.inputs import Slice
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
+ReadDicom = Callable[[Path], Sequence[Slice]]
+"""Every slice in a folder of DICOM files. The caller brings it: the models know no DICOM."""
 
 
 class TrainingError(Exception):
@@ -63,7 +66,23 @@ class Recipe:
                 stages = _merged(stages, tomllib.loads(override))
         except (OSError, ValueError) as error:
             raise TrainingError(f"Cannot read {file} with its overrides: {error}") from error
+        for name, table in stages.items():
+            if not isinstance(table, dict):
+                raise TrainingError(f"Recipe {file.stem}: {name} must be in a stage's table.")
         return cls(file.stem, stages)
+
+    def ordered(self, chosen: Sequence[str]) -> tuple[str, ...]:
+        """The chosen stages, or all of them, in the recipe's order."""
+        if unknown := [name for name in chosen if name not in self.stages]:
+            known = ", ".join(self.stages)
+            raise TrainingError(f"Recipe {self.name} has no stage {unknown[0]}, only {known}.")
+        return tuple(name for name in self.stages if name in chosen or not chosen)
+
+    def within(self, minutes: float, stages: Sequence[str]) -> "Recipe":
+        """Share a time budget equally among those of the stages that train a network."""
+        timed = [name for name in stages if "steps" in self.stages[name]]
+        budgets = {name: {"minutes": minutes / len(timed)} for name in timed}
+        return Recipe(self.name, _merged(dict(self.stages), budgets))
 
     def stage(self, name: str, settings: type[SettingsT]) -> SettingsT:
         try:
@@ -93,6 +112,7 @@ class TrainingJob:
     fold: int | None = None  # the cross-validation fold to hold out
     corruption: Corruption = field(default_factory=Corruption)
     device: str = "auto"
+    read_dicom: ReadDicom | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +123,7 @@ class EvaluationJob:
     split: Literal["validation", "test"] = "test"
     corruption: Corruption = field(default_factory=Corruption)
     device: str = "auto"
+    read_dicom: ReadDicom | None = None
 
 
 class Figure(Value):

@@ -1,0 +1,39 @@
+"""The `spinenode` command and its subcommands."""
+
+from typing import Annotated
+
+import typer
+
+from spine_admin.cli import train
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    help="Measure the spine on lumbar MRI and lateral cervical radiographs, beside a PACS.",
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"spinenode {version('spinenode')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+app.command(rich_help_panel="Models")(train.train)
+app.command(rich_help_panel="Models")(train.evaluate)
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,151 @@
+"""Reading a DICOM header, and the facts in it that identify the image, study and patient."""
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import BinaryIO
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.multival import MultiValue
+
+FOR_PROCESSING = uid.DigitalXRayImageStorageForProcessing
+INPUT_CLASSES: dict[str, str] = {
+    uid.MRImageStorage: "MR",
+    uid.EnhancedMRImageStorage: "MR",
+    uid.LegacyConvertedEnhancedMRImageStorage: "MR",
+    uid.ComputedRadiographyImageStorage: "CR",
+    uid.DigitalXRayImageStorageForPresentation: "DX",
+    FOR_PROCESSING: "DX",
+}
+
+# pydicom parses an element when it is first used, so any use of a damaged file can raise these.
+DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    BytesLengthException,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    StopIteration,
+    TypeError,
+    ValueError,
+    struct.error,
+    zlib.error,
+)
+
+_SPINE_WORDS = re.compile(
+    r"spine|spinal|l[uo]mba[rli]|\b[lhb]w[sk]\b|wirbel|rachi|col(onn|umn|un)[ae]|позвоноч|[脊椎]",
+    re.IGNORECASE,
+)
+_YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+
+
+class Unreadable(Exception):
+    """A file or frame cannot be used. The message is a sentence that holds no patient identity."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """Text that is missing is empty."""
+
+    sop_uid: str
+    sop_class: str
+    study_uid: str
+    series_uid: str
+    modality: str | None  # of the SOP class; none where that is not an input
+    patient_id: str
+    issuer: str
+    patient_name: str
+    birth_date: date | None
+    sex: str
+    age_years: float | None
+    accession: str
+    study_date: date | None
+    study_time: str
+    description: str
+    scanner: str
+    names_spine: bool  # a hint for whether a decline is worth a note, never for selection
+
+    @property
+    def patient_key(self) -> tuple[str, str]:
+        """Images that differ in this are never measured together."""
+        return self.patient_id, self.issuer
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Turn the errors of a damaged header into `Unreadable`."""
+    try:
+        yield
+    except InvalidDicomError as error:
+        raise Unreadable("The file is not a DICOM file.") from error
+    except RecursionError as error:
+        raise Unreadable("The DICOM header is nested too deeply.") from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise Unreadable(f"The file cannot be opened ({error.strerror}).") from error
+    except DAMAGE as error:
+        raise Unreadable("The DICOM header is damaged or cut short.") from error
+
+
+def read_header(source: Path | BinaryIO) -> Dataset:
+    with parsing():
+        return dcmread(source, stop_before_pixels=True)
+
+
+def describe(dataset: Dataset) -> Header:
+    with parsing():
+        for keyword in ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID"):
+            if not text(dataset, keyword):
+                raise Unreadable(f"The DICOM header has no {keyword}.")
+        born, studied = _date(dataset, "PatientBirthDate"), _date(dataset, "StudyDate")
+        words = ("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName")
+        maker = (text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName"))
+        return Header(
+            sop_uid=text(dataset, "SOPInstanceUID"),
+            sop_class=text(dataset, "SOPClassUID"),
+            study_uid=text(dataset, "StudyInstanceUID"),
+            series_uid=text(dataset, "SeriesInstanceUID"),
+            modality=INPUT_CLASSES.get(text(dataset, "SOPClassUID")),
+            patient_id=text(dataset, "PatientID"),
+            issuer=text(dataset, "IssuerOfPatientID"),
+            patient_name=text(dataset, "PatientName"),
+            birth_date=born,
+            sex=text(dataset, "PatientSex"),
+            age_years=_age_years(text(dataset, "PatientAge"), born, studied),
+            accession=text(dataset, "AccessionNumber"),
+            study_date=studied,
+            study_time=text(dataset, "StudyTime"),
+            description=text(dataset, "StudyDescription"),
+            scanner=" ".join(filter(None, maker)),
+            names_spine=any(_SPINE_WORDS.search(text(dataset, keyword)) for keyword in words),
+        )
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    """An element's value as it was written, without padding or NULs."""
+    value = dataset.get(keyword)
+    parts = value if isinstance(value, MultiValue) else [] if value is None else [value]
+    return "\\".join(map(str, parts)).replace("\0", "").strip()
+
+
+def _date(dataset: Dataset, keyword: str) -> date | None:
+    try:
+        return date.fromisoformat(text(dataset, keyword).replace(".", ""))
+    except ValueError:
+        return None
+
+
+def _age_years(age: str, born: date | None, studied: date | None) -> float | None:
+    """Anonymisers write an age of zero, or the study's date as the birth date; neither counts."""
+    if (stated := re.fullmatch(r"(\d{1,3})([YMWD]?)", age.upper())) and int(stated[1]):
+        return int(stated[1]) * _YEARS[stated[2] or "Y"]
+    if born and studied and born < studied:
+        return studied.year - born.year - ((studied.month, studied.day) < (born.month, born.day))
+    return None
