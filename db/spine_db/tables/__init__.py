@@ -1,0 +1,31 @@
+"""Every table. After changing one, add a migration: see docs/architecture.md."""
+
+from spine_db.tables.access import AuditEntry, Role, Token, User
+from spine_db.tables.base import Base, now
+from spine_db.tables.runs import Delivery, DeliveryState, MeasurementRow, Output, Run
+from spine_db.tables.studies import Carrier, Event, EventKind, Instance, Study, StudyStatus
+from spine_db.tables.work import Discard, Heartbeat, Job, Priority
+
+__all__ = [
+    "AuditEntry",
+    "Base",
+    "Carrier",
+    "Delivery",
+    "DeliveryState",
+    "Discard",
+    "Event",
+    "EventKind",
+    "Heartbeat",
+    "Instance",
+    "Job",
+    "MeasurementRow",
+    "Output",
+    "Priority",
+    "Role",
+    "Run",
+    "Study",
+    "StudyStatus",
+    "Token",
+    "User",
+    "now",
+]
