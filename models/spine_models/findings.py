@@ -139,7 +139,7 @@ class Change(Value):
     prior_study_uid: str
     prior_date: str | None  # ISO 8601
     prior_value: float
-    significant: bool
+    significant: bool | None  # none where neither value has an interval
 
 
 class Measurement(OnImage):

@@ -41,12 +41,12 @@ class ModelFolder:
     manifest: Manifest
 
     @classmethod
-    def open(cls, path: Path, kind: str) -> "ModelFolder":
+    def open(cls, path: Path, kind: str | None = None) -> "ModelFolder":
         try:
             manifest = Manifest.model_validate_json((path / "model.json").read_bytes())
         except (OSError, ValidationError) as error:
             raise ModelError(f"{path} holds no readable model.json.") from error
-        if manifest.kind != kind:
+        if kind and manifest.kind != kind:
             raise ModelError(f"{path} holds a {manifest.kind} model, not a {kind} one.")
         return cls(path, manifest)
 

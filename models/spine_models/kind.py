@@ -1,6 +1,6 @@
 """What a kind of study provides. Importing one needs no torch; loading its model does."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -27,6 +27,16 @@ class Phantom(Generic[StudyT]):
     truth: Assessment
 
 
+@dataclass(frozen=True)
+class Reviewed(Generic[StudyT]):
+    """A study with markup that a reader accepted or corrected. Its names are letters and digits."""
+
+    patient: str  # a pseudonym
+    name: str
+    study: StudyT
+    markup: Markup
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kind(Generic[StudyT]):
     name: str  # also its queue and its folder of weights
@@ -46,6 +56,8 @@ class Kind(Generic[StudyT]):
     phantom: Callable[[int], Phantom[StudyT]]  # from a seed
     train: Callable[[TrainingJob], None]
     evaluate: Callable[[EvaluationJob], Evaluation]
+    save_reviewed: Callable[[Iterable[Reviewed[StudyT]], Path], None] = None  # TEMPORARY
+    """Fill a folder that `train` and `evaluate` read."""
 
     def folder(self, path: Path | None = None) -> ModelFolder:
         """The model at `path`, or the shipped one."""

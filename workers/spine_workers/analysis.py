@@ -69,6 +69,7 @@ def analyse(
     thresholds: pipeline.SiteThresholds | None = None,
     *,
     objects: bool = True,
+    editable: bool = False,
 ) -> Analysis:
     kind = kind_for(case.modality)
     if kind is None:
@@ -77,7 +78,9 @@ def analyse(
     try:
         selection = pipeline.select(kind, case.files)
         findings = pipeline.measure(selection, model, thresholds)
-        return Analysis(findings, encode(findings, selection.sources) if objects else ())
+        if not objects:
+            return Analysis(findings)
+        return Analysis(findings, encode(findings, selection.sources, editable=editable))
     except ModelError:
         raise  # no other study would fare better
     except Exception as error:  # the border of the work on one study: the others go on

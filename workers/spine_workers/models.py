@@ -1,6 +1,7 @@
 """Which model each kind of study uses, loaded when first needed and followed when it changes."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,13 +39,18 @@ class Models:
     `<root>/<kind>/history` lists the versions that were put to use; the last is the current one.
     """
 
-    def __init__(self, root: Path | None = None, device: str = "auto") -> None:
+    def __init__(
+        self, root: Path | None = None, device: str = "auto", instead: Iterable[Path] = ()
+    ) -> None:
+        """Folders in `instead` replace the current models of their kinds."""
+        self._instead = {ModelFolder.open(path).manifest.kind: path for path in instead}
         self._root = root
         self._device = device
         self._current: dict[str, LazyModel] = {}
 
     def current(self, kind: Kind[Any]) -> LazyModel:
-        folder = self.folder(kind, self.history(kind)[-1])
+        path = self._instead.get(kind.name)
+        folder = kind.folder(path) if path else self.folder(kind, self.history(kind)[-1])
         known = self._current.get(kind.name)
         if known is None or known.folder != folder:
             self._current[kind.name] = LazyModel(kind, folder, self._device)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spine_admin.cli import train
+from spine_admin.cli import analyze, models, train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -31,8 +31,10 @@ def _options(
     pass
 
 
+app.command(rich_help_panel="Measure")(analyze.analyze)
 app.command(rich_help_panel="Models")(train.train)
 app.command(rich_help_panel="Models")(train.evaluate)
+app.add_typer(models.app, name="models", rich_help_panel="Models")
 
 
 def main() -> None:

@@ -1,21 +1,25 @@
 """`spinenode train` and `spinenode evaluate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spine_admin.cli.errors import fail, plainly
+from spine_admin.cli.errors import fail
+from spine_admin.cli.options import Config, Data
+from spine_admin.cli.training_data import (
+    Device,
+    KindName,
+    Labelled,
+    Reviewed,
+    labelled_folder,
+    named_kind,
+    training_errors,
+)
 
 if TYPE_CHECKING:
-    from spine_models.kind import Kind
     from spine_models.training.jobs import Evaluation
 
-KindName = Annotated[str, typer.Argument(metavar="KIND", help="lumbar or cervical.")]
-Data = Annotated[Path, typer.Argument(exists=True, help="The labelled images.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Blur = Annotated[float, typer.Option(min=0, help="Blur the images: Gaussian σ in pixels.")]
 Noise = Annotated[float, typer.Option(min=0, help="Add noise: σ in grey levels of 255.")]
 Brightness = Annotated[float, typer.Option(min=0.01, help="Multiply the grey levels.")]
@@ -23,7 +27,8 @@ Brightness = Annotated[float, typer.Option(min=0.01, help="Multiply the grey lev
 
 def train(
     kind_name: KindName,
-    data: Data,
+    labelled: Labelled = None,
+    reviewed: Reviewed = False,
     out: Annotated[Path, typer.Option(help="The model folder to make or go on with.")] = Path(
         "spinenode-model"
     ),
@@ -46,40 +51,44 @@ def train(
     noise: Noise = 0,
     brightness: Brightness = 1,
     device: Device = "auto",
+    config: Config = None,
+    data: Data = None,
 ) -> None:
     """Train a model. Run the same command again to go on after an interruption.
 
-    Example: spinenode train lumbar reviewed/ --out my-model --minutes 20
+    Example: spinenode train lumbar --reviewed --out my-model --minutes 20
     """
     from dicom_node.images.mr import read_slices
+    from spine_models.training.card import write_card
     from spine_models.training.jobs import Corruption, Recipe, TrainingJob
 
     kind = named_kind(kind_name)
     recipes = {file.stem: file for file in kind.recipes.glob("*.toml")}
     if recipe not in recipes and not Path(recipe).is_file():
         fail(f"--recipe must be a TOML file or one of {', '.join(sorted(recipes))}.", 2)
-    with training_errors():
+    with training_errors(), labelled_folder(kind, labelled, reviewed, config, data) as cases:
         plan = Recipe.read(recipes.get(recipe, Path(recipe)), overrides or ())
         stages = plan.ordered(stage or ())
-        kind.train(
-            TrainingJob(
-                data=data,
-                out=out,
-                recipe=plan.within(minutes, stages) if minutes else plan,
-                stages=stages,
-                base=base,
-                fold=fold,
-                corruption=Corruption(blur=blur, noise=noise, brightness=brightness),
-                device=device,
-                read_dicom=read_slices,
-            )
+        job = TrainingJob(
+            data=cases,
+            out=out,
+            recipe=plan.within(minutes, stages) if minutes else plan,
+            stages=stages,
+            base=base,
+            fold=fold,
+            corruption=Corruption(blur=blur, noise=noise, brightness=brightness),
+            device=device,
+            read_dicom=read_slices,
         )
+        kind.train(job)
+        write_card(kind, job)
     typer.echo(f"The model is in {out}.")
 
 
 def evaluate(
     kind_name: KindName,
-    data: Data,
+    labelled: Labelled = None,
+    reviewed: Reviewed = False,
     model: Annotated[
         list[Path] | None,
         typer.Option(help="A model folder, or one for each fold. The shipped model by default."),
@@ -92,6 +101,8 @@ def evaluate(
     noise: Noise = 0,
     brightness: Brightness = 1,
     device: Device = "auto",
+    config: Config = None,
+    data: Data = None,
 ) -> None:
     """Measure a model's errors against labels, and draw its worst cases.
 
@@ -101,11 +112,11 @@ def evaluate(
     from spine_models.training.jobs import Corruption, EvaluationJob
 
     kind = named_kind(kind_name)
-    with training_errors():
+    with training_errors(), labelled_folder(kind, labelled, reviewed, config, data) as cases:
         out.mkdir(parents=True, exist_ok=True)
         evaluation = kind.evaluate(
             EvaluationJob(
-                data=data,
+                data=cases,
                 out=out,
                 models=tuple(model or ()),
                 split=split,
@@ -117,26 +128,6 @@ def evaluate(
         (out / "figures.json").write_text(evaluation.model_dump_json(indent=1))
     _print_figures(evaluation)
     typer.echo(f"Plots and figures.json are in {out}.")
-
-
-def named_kind(name: str) -> "Kind[Any]":
-    from spine_workers.kinds import KINDS
-
-    if name not in KINDS:
-        fail(f"KIND must be one of {', '.join(KINDS)}.", 2)
-    return KINDS[name]
-
-
-@contextmanager
-def training_errors() -> Iterator[None]:
-    from spine_models.folder import ModelError
-    from spine_models.training.jobs import TrainingError
-
-    try:
-        with plainly(TrainingError, ModelError, OSError):
-            yield
-    except ModuleNotFoundError as error:
-        fail(f"This needs {error.name}: install spinenode with its `train` extra.")
 
 
 def _print_figures(evaluation: "Evaluation") -> None:

@@ -121,6 +121,7 @@ class EvaluationJob:
     out: Path  # where plots go
     models: tuple[Path, ...] = ()  # one model, or one for each fold; the shipped one by default
     split: Literal["validation", "test"] = "test"
+    errors_only: bool = False  # for a comparison: no plots, and no checks that need no labels
     corruption: Corruption = field(default_factory=Corruption)
     device: str = "auto"
     read_dicom: ReadDicom | None = None

@@ -1,0 +1,42 @@
+"""The Python interface: DICOM files in, `Findings` out.
+
+>>> import spinenode
+>>> for findings in spinenode.measure("study/"):
+...     print(findings.summary)
+"""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+from spine_models.findings import Findings, Measurement, Status
+from spine_models.thresholds import Thresholds
+from spine_workers.analysis import analyse, files_under, survey
+from spine_workers.models import Models
+
+__all__ = ["Findings", "Measurement", "Status", "Thresholds", "measure"]
+
+
+def measure(
+    *paths: str | PathLike[str],
+    model: str | PathLike[str] | None = None,
+    thresholds: Mapping[str, Thresholds] | None = None,
+    device: str = "auto",
+) -> Iterator[Findings]:
+    """Measure the studies in these files and folders, one `Findings` for each.
+
+    `model` is a folder made by `spinenode train`, which replaces the shipped model of its kind.
+    A file that cannot be read gives a warning, and a path that does not exist an error.
+    """
+    found = survey(files_under(Path(path).resolve(strict=True) for path in paths))
+    for file, reason in found.unreadable.items():
+        warnings.warn(f"{file}: {reason}", stacklevel=2)
+    models = _models(device, Path(model).resolve() if model else None)
+    return (analyse(case, models, thresholds, objects=False).findings for case in found.cases)
+
+
+@cache
+def _models(device: str, model: Path | None) -> Models:
+    return Models(None, device, [model] if model else [])

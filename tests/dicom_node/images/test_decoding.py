@@ -1,0 +1,82 @@
+import subprocess
+
+import numpy as np
+import pytest
+from pydicom import dcmread, uid
+from pydicom.encaps import encapsulate, generate_frames
+
+from dicom_node.images.sources import Sources
+from spine_models.findings import Declined, ImageKey
+from tests.support.environment import program
+from tests.support.studies import film_study, texture, write
+
+DCMTK = {
+    "implicit": ("dcmconv", "+ti"),
+    "big endian": ("dcmconv", "+tb"),
+    "deflated": ("dcmconv", "+td"),
+    "JPEG lossless": ("dcmcjpeg", "+e1"),
+    "JPEG-LS": ("dcmcjpls", "+el"),
+    "RLE": ("dcmcrle",),
+}
+FORMS = [*DCMTK, "JPEG 2000"]
+
+
+def stored_as(form, folder):
+    (dataset,) = film_study(texture((96, 80)))
+    expected = dataset.pixel_array.copy()
+    if form == "JPEG 2000":
+        dataset.compress(uid.JPEG2000Lossless, generate_instance_uid=False)
+    (path,) = write([dataset], folder)
+    if form in DCMTK:
+        name, *options = DCMTK[form]
+        subprocess.run([program(name), *options, path, path], check=True)
+    return path, expected
+
+
+def pixels(path):
+    sources = Sources([path])
+    return sources.pixels(ImageKey(sources.latest.header.sop_uid, None))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_lossless_syntax_gives_the_same_values(tmp_path, form):
+    path, expected = stored_as(form, tmp_path)
+    assert np.array_equal(pixels(path), expected)
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "deflated"])
+def test_file_cut_short_is_declined(tmp_path, form):
+    path, _ = stored_as(form, tmp_path)
+    path.write_bytes(path.read_bytes()[:-3000])
+    with pytest.raises(Declined, match="cut short"):
+        pixels(path)
+
+
+@pytest.mark.parametrize("form", ["JPEG lossless", "JPEG-LS", "RLE", "JPEG 2000"])
+def test_stream_cut_short_in_a_whole_file_is_declined(tmp_path, form):
+    path, _ = stored_as(form, tmp_path)
+    dataset = dcmread(path)
+    (frame,) = generate_frames(dataset.PixelData, number_of_frames=1)
+    dataset.PixelData = encapsulate([frame[:-3000]])
+    dataset.save_as(path)
+    with pytest.raises(Declined, match="cut short"):
+        pixels(path)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "sign"),
+    [
+        ({"WindowCenter": 10, "WindowWidth": 2}, 1),
+        ({"PhotometricInterpretation": "MONOCHROME1"}, -1),
+        ({"PhotometricInterpretation": "MONOCHROME1", "PresentationLUTShape": "INVERSE"}, -1),
+        ({"RescaleSlope": -1, "RescaleIntercept": 4095}, -1),
+    ],
+)
+def test_higher_is_brighter_after_one_inversion_at_most(tmp_path, attributes, sign):
+    (path,) = write(film_study(texture(), **attributes), tmp_path)
+    assert np.corrcoef(pixels(path).ravel(), texture().ravel())[0, 1] == pytest.approx(sign)
+
+
+def test_lost_file_is_an_error_and_not_a_smaller_study(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        Sources([tmp_path / "gone.dcm"])
