@@ -1,0 +1,1 @@
+"""Findings drawn as pictures, with no DICOM and no patient identity in them."""

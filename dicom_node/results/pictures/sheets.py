@@ -1,0 +1,161 @@
+"""The pictures themselves: a study's summary, one overlay for each measured image, and a note."""
+
+from collections.abc import Sequence
+
+from PIL import Image
+
+from dicom_node.images.sources import Sources
+from dicom_node.results import tables
+from dicom_node.results.pictures.blocks import (
+    AMBER,
+    BLACK,
+    GREY,
+    RULE,
+    Block,
+    column,
+    line,
+    paragraph,
+    row,
+)
+from dicom_node.results.pictures.figure import Figure, legend
+from dicom_node.results.pictures.values import SMALL, Values
+from spine_models.findings import Findings, Measurement
+from spine_models.sections import Section, sections
+from spine_models.summary import has_values, made_by, provenance, summarise
+
+_WIDE, _NARROW, _GAP = 1400, 1000, 22
+
+
+def summary_picture(findings: Findings, sources: Sources, revision: int = 1) -> Image.Image:
+    """The whole study at a glance, or the note that says why there is nothing to show."""
+    if not has_values(findings):
+        return _note(findings, revision)
+    found, values = sections(findings), Values(intervals=False)
+    arrange = _levels if all(section.is_cross_section for section in found) else _films
+    body = arrange(findings, sources, found, values)
+    return _sheet(findings, revision, "", findings.measurements, body, values)
+
+
+def overlay_picture(
+    findings: Findings, sources: Sources, section: Section, revision: int = 1
+) -> Image.Image:
+    """One measured image, with every line and every value that it gave."""
+    figure, values = Figure(findings, sources, section.view), Values(intervals=True)
+    if section.is_cross_section:
+        panel = [values.listed(section.measurements, _NARROW - 560 - _GAP, levels=False)]
+        for view in section.supporting:
+            inset = Figure(findings, sources, view)
+            names = ", ".join(m.label for m in section.measurements if m.key == view.key)
+            caption = paragraph(f"The slice of the {names}", 230, SMALL, GREY)
+            image = Block.of(inset.image(inset.viewport((170, 170))))
+            panel.append(row([image, caption], gap=12, align=0.5))
+        body = row([_with_legend([figure], (560, 600)), column(panel, 12)], _GAP)
+    else:
+        panel = _tabled(section.measurements, _WIDE - 500 - _GAP, values)
+        height = min(max(column(panel, 14).height - 60, 700), 1000)
+        body = row([_with_legend([figure], (500, height)), column(panel, 14)], _GAP)
+    return _sheet(findings, revision, section.name, section.measurements, body, values)
+
+
+def crops(
+    findings: Findings, sources: Sources, found: Sequence[Section], size: tuple[int, int]
+) -> dict[str, Image.Image]:
+    """Each cross-section's anatomy, all at one scale so that the eye can compare them."""
+    figures = {section.name: Figure(findings, sources, section.view) for section in found}
+    zoom = 1.15 * min(figure.viewport(size).zoom for figure in figures.values())
+    return {name: figure.image(figure.viewport(size, zoom)) for name, figure in figures.items()}
+
+
+def overviews(findings: Findings, sources: Sources) -> list[Figure]:
+    return [Figure(findings, sources, view) for view in findings.views if view.role == "overview"]
+
+
+def _levels(findings: Findings, sources: Sources, found: list[Section], values: Values) -> Block:
+    side = min(max(780 // len(found), 150), 300)
+    pictures = {
+        name: Block.of(crop) for name, crop in crops(findings, sources, found, (side, side)).items()
+    }
+    overview = overviews(findings, sources)[:1]
+    width = _WIDE - (340 + _GAP) * len(overview)
+    table = values.table(tables.across(found), width, 32, pictures)
+    key = row(legend(Figure(findings, sources, section.view) for section in found), _GAP)
+    panel = column([table, key], gap=6)
+    return row([*(f.labelled((340, max(table.height, 560))) for f in overview), panel], _GAP)
+
+
+def _films(findings: Findings, sources: Sources, found: list[Section], values: Values) -> Block:
+    figures = [Figure(findings, sources, section.view, every_line=False) for section in found]
+    if len(found) == 1:
+        panel = column(_tabled(found[0].measurements, _WIDE - 520 - _GAP, values), 14)
+        return row([_with_legend(figures, (520, max(panel.height - 56, 700))), panel], _GAP)
+    # Each film with what matters on it, and below them what only two films together can give.
+    width = (_WIDE + _GAP) // len(found) - _GAP
+    films, between = [], []
+    for section, figure in zip(found, figures, strict=True):
+        own = [m for m in section.measurements if m.position and _matters(m)]
+        between += [m for m in section.measurements if not m.position]
+        title = line(section.name, 26, bold=True).boxed(width, 0)
+        films.append(column([title, figure.labelled((width, 470)), values.listed(own, width)], 4))
+    singles, by_level = tables.by_level(between)
+    below = [values.listed(singles, width)]
+    below += [values.table(table, _WIDE - width - _GAP, 22) for table in by_level]
+    return column([row(films, _GAP), row(below, _GAP), row(legend(figures), _GAP)], 14)
+
+
+def _matters(measurement: Measurement) -> bool:
+    changed = measurement.change and measurement.change.significant
+    return bool(measurement.headline or measurement.flags or changed)
+
+
+def _tabled(measurements: Sequence[Measurement], width: int, values: Values) -> list[Block]:
+    singles, by_level = tables.by_level(measurements)
+    if len(by_level) < 2 or len(by_level[1].columns) > 2:
+        return [values.listed(singles, width), *(values.table(t, width, 24) for t in by_level)]
+    # The narrow table fits beside the lesser single values.
+    lead = values.listed([m for m in singles if m.headline], width)
+    wide, narrow = values.table(by_level[0], width, 24), values.table(by_level[1], 380, 24)
+    rest = values.listed([m for m in singles if not m.headline], width - narrow.width - _GAP)
+    return [lead, wide, row([narrow, rest], _GAP, align=1)]
+
+
+def _with_legend(figures: list[Figure], size: tuple[int, int]) -> Block:
+    entries = legend(figures)
+    side_by_side = row(entries, _GAP)
+    key = side_by_side if side_by_side.width <= size[0] else column(entries)
+    return column([figures[0].labelled(size), key], gap=4, align=0.5)
+
+
+def _sheet(
+    findings: Findings,
+    revision: int,
+    subject: str,
+    shown: Sequence[Measurement],
+    body: Block,
+    values: Values,
+) -> Image.Image:
+    width = body.width if subject else max(body.width, _WIDE)
+    title = line(" · ".join(filter(None, [findings.title, subject])), 34, bold=True)
+    flagged = sum(bool(m.flags) for m in shown)
+    if flagged:
+        count = f"{flagged} value{'s' * (flagged > 1)} flagged"
+        verdict = line(count, 24, BLACK, bold=True).padded(14, 4).on(AMBER)
+    else:
+        verdict = line("No value flagged", 24, GREY)
+    room = width - title.width - verdict.width - 2 * _GAP
+    footing = paragraph(tables.footing(shown), room, 22, GREY).boxed(room, 0, align=0)
+    notes = [*values.footnotes.texts, *tables.key_to_tables(findings, intervals=values.intervals)]
+    remarks = [paragraph(" ".join(texts), width, SMALL, GREY) for texts in (notes, findings.notes)]
+    header = row([title, footing, verdict], _GAP, align=0.5)
+    return _framed([header, body, column(remarks, 2)], findings, revision, width)
+
+
+def _note(findings: Findings, revision: int) -> Image.Image:
+    title = line("Spine: no measurements", 44, BLACK, bold=True).padded(18, 8).on(AMBER)
+    text = paragraph(summarise(findings), _NARROW - 100, 34).padded(0, 30)
+    return _framed([title, text], findings, revision, _NARROW - 100)
+
+
+def _framed(blocks: list[Block], findings: Findings, revision: int, width: int) -> Image.Image:
+    rule = Block(width, 1).on(RULE)
+    footer = paragraph(f"{provenance(findings)} {made_by(findings, revision)}", width, SMALL)
+    return column([*blocks, column([rule, footer], 6)], 12).padded(20, 14).render()

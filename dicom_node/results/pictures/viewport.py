@@ -1,0 +1,82 @@
+"""Which part of a source image a figure shows: upright, with square pixels, around the anatomy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dicom_node.results.marks import Marks
+from spine_models.findings import View
+from spine_models.geometry import resample, transform
+from spine_models.inputs import Floats, Pixels, Plane
+
+_MARGIN = 1.36  # the view's size over the anatomy's
+# The patient's axes that point right and down on screen, by the axis nearest a slice's normal.
+_CONVENTIONS = np.array(
+    [[(0, 1, 0), (0, 0, -1)], [(1, 0, 0), (0, 0, -1)], [(1, 0, 0), (0, 1, 0)]], np.float64
+)
+_SIDES = ("AP", "RL", "RL")
+
+
+@dataclass(frozen=True)
+class Viewport:
+    to_screen: Floats  # 2×3, from the source's points
+    size: tuple[int, int]
+    zoom: float  # screen pixels to a millimetre, where the view has a spacing
+    sides: str | None  # the patient's directions at the left and right edges
+
+    def place(self, points: ArrayLike) -> Floats:
+        return transform(self.to_screen, points)
+
+    def show(self, pixels: Pixels) -> NDArray[np.uint8]:
+        """The grey picture, windowed on what it shows."""
+        to_source = np.linalg.inv(np.vstack([self.to_screen, (0, 0, 1)]))[:2]
+        width, height = self.size
+        shown = resample(pixels, to_source, self.size)
+        # Sampled from the source, so that the black around it sets no window.
+        grid = np.mgrid[0:width:64j, 0:height:64j].reshape(2, -1).T
+        x, y = np.clip(transform(to_source, grid), 0, np.array(pixels.shape[::-1]) - 1).T
+        low, high = np.percentile(pixels[y.astype(int), x.astype(int)], (0.5, 99.7))
+        shown -= low
+        shown *= 245 / max(high - low, 1e-6)
+        grey: NDArray[np.uint8] = shown.clip(0, 255, out=shown).astype(np.uint8)
+        return grey
+
+
+def fit(
+    view: View,
+    plane: Plane | None,
+    marks: Marks,
+    shape: tuple[int, ...],
+    size: tuple[int, int],
+    zoom: float | None = None,
+) -> Viewport:
+    """Fit the anatomy into `size`, or centre it at a `zoom` that several figures share."""
+    turn, sides = _upright(plane, marks)
+    axes = turn * (view.spacing_mm or (1, view.pixel_aspect))
+    corners = np.array([(0, 0), shape[::-1]]) @ axes.T
+    start, stop = corners.min(axis=0), corners.max(axis=0)
+    anatomy = marks.anatomy @ axes.T if len(marks.anatomy) > 1 else corners
+    extent = np.maximum(np.ptp(anatomy, axis=0), 1e-6) * _MARGIN
+    zoom = zoom or float((size / np.minimum(extent, stop - start)).min())
+    half = np.minimum(np.array(size) / zoom, stop - start) / 2
+    centre = np.clip((anatomy.min(axis=0) + anatomy.max(axis=0)) / 2, start + half, stop - half)
+    to_screen = np.column_stack([axes * zoom, np.array(size) / 2 - centre * zoom])
+    return Viewport(to_screen, size, zoom, sides)
+
+
+def _upright(plane: Plane | None, marks: Marks) -> tuple[Floats, str | None]:
+    """The quarter turns and flips that show a slice as usual, or a film with the head on top."""
+    if plane:
+        axis = int(np.abs(plane.normal).argmax())
+        cosines = _CONVENTIONS[axis] @ np.array([plane.right, plane.down]).T
+        straight = np.abs(np.diag(cosines)).sum() >= np.abs(cosines).sum() / 2
+        return np.sign(cosines) * (np.eye(2) if straight else 1 - np.eye(2)), _SIDES[axis]
+    if len(marks.labels) < 2:
+        return np.eye(2), None
+    labels = sorted(marks.labels, key=lambda label: label.text)
+    down = labels[-1].points.mean(axis=0) - labels[0].points.mean(axis=0)
+    if down[1] > 0.5 * abs(down[0]):  # a neck in flexion leans far
+        return np.eye(2), None
+    x, y = np.sign(down) * (np.arange(2) == np.abs(down).argmax())
+    return np.array([(y, -x), (x, y)]), None

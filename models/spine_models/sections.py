@@ -1,0 +1,51 @@
+"""Findings in the order that a reader takes them: one measured image after another."""
+
+from dataclasses import dataclass
+
+from spine_models.findings import Assessment, Measurement, View
+
+
+@dataclass(frozen=True)
+class Section:
+    """A measured slice or film, with the images that support it and the values from them all."""
+
+    view: View
+    supporting: tuple[View, ...]
+    measurements: tuple[Measurement, ...]
+    is_cross_section: bool  # it cuts one level, where a film shows many
+    is_one_of_several: bool
+
+    @property
+    def name(self) -> str:
+        return self.view.level or self.view.title
+
+    def qualifier(self, measurement: Measurement) -> str | None:
+        """What tells the value from its namesakes on other images, where its level does not."""
+        if self.is_cross_section:
+            return None if measurement.level else self.name
+        return self.view.title if self.is_one_of_several and measurement.position else None
+
+    def title_of(self, measurement: Measurement) -> str:
+        """A name that is unique in the study: "C2-C7 Cobb angle (Flexion)"."""
+        qualifier = self.qualifier(measurement)
+        return f"{measurement.title} ({qualifier})" if qualifier else measurement.title
+
+
+def sections(assessment: Assessment) -> list[Section]:
+    groups: list[list[View]] = []
+    for view in assessment.views:
+        if view.role == "measured":
+            groups.append([view])
+        elif view.role == "supporting":
+            next(group for group in groups[::-1] if group[0].level == view.level).append(view)
+    outlined = {outline.key for outline in assessment.outlines}
+    found = []
+    for view, *supporting in groups:
+        keys = {view.key, *(other.key for other in supporting)}
+        values = tuple(m for m in assessment.measurements if m.key in keys)
+        if values:
+            several = len(groups) > 1
+            found.append(Section(view, tuple(supporting), values, view.key in outlined, several))
+    if sum(len(section.measurements) for section in found) != len(assessment.measurements):
+        raise ValueError("each measurement needs one measured or supporting view of its image")
+    return found
