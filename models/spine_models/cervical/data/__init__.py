@@ -1,0 +1,1 @@
+"""Labelled films: one typed case, and a reader for each layout."""

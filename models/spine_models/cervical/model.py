@@ -1,0 +1,123 @@
+"""The cervical model: a study's films in, measurements with intervals out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spine_models.cervical.anatomy import ENDPLATES
+from spine_models.cervical.calibration import Calibration, Doubt
+from spine_models.cervical.evidence import Evidence, reportable
+from spine_models.cervical.measure import landmarks_of, measure
+from spine_models.cervical.motion import positions
+from spine_models.cervical.pyramid import Pyramid
+from spine_models.cervical.reader import NeckReader
+from spine_models.findings import Assessment, Declined, Markup, Position, View
+from spine_models.folder import ModelFolder
+from spine_models.inputs import Floats, Radiograph, RadiographStudy
+from spine_models.networks.runtime import choose_device
+
+NOT_A_NECK = "No film shows a lateral view of the cervical spine."
+SMALLEST_SIDE = 64
+READING_ORDER = (Position.NEUTRAL, Position.UNKNOWN, Position.FLEXION, Position.EXTENSION)
+
+
+@dataclass(frozen=True, eq=False)
+class Neck:
+    """A film whose levels are sure. Its corners are in square pixels, a column wide."""
+
+    film: Radiograph
+    evidence: Evidence
+    corners: Floats
+
+    @property
+    def doubt(self) -> Doubt:
+        column_mm = self.film.spacing_mm[0] if self.film.spacing_mm else 1
+        return Doubt(self.evidence.spread_mm, self.evidence.frame.pixels_per_mm * column_mm)
+
+
+class CervicalModel:
+    def __init__(self, folder: ModelFolder, device: str = "auto") -> None:
+        self.reader = NeckReader(folder, choose_device(device))
+        self.calibration = Calibration.model_validate(folder.manifest.calibration)
+
+    def assess(self, study: RadiographStudy) -> Assessment:
+        necks, refusals = [], []
+        for film in study.films:
+            try:
+                necks.append(self.neck(film, self.examine(film)))
+            except Declined as refusal:
+                refusals.append(refusal)
+        # A neck that cannot be measured, or a damaged film, says more than another view does.
+        telling = sorted(
+            (refusal for refusal in refusals if refusal.reason != NOT_A_NECK),
+            key=lambda refusal: not refusal.of_spine,
+        )
+        if not necks:
+            raise telling[0] if telling else Declined(NOT_A_NECK)
+        return self.report(necks, [f"A film was passed over. {one.reason}" for one in telling])
+
+    def examine(self, film: Radiograph) -> Evidence | None:
+        if min(film.shape) < SMALLEST_SIDE or not 0.2 < _aspect(film) < 5:
+            return None
+        return self.reader.read(Pyramid(film.pixels, _aspect(film)), self.calibration.presence)
+
+    def neck(self, film: Radiograph, evidence: Evidence | None) -> Neck:
+        if evidence is None:
+            raise Declined(NOT_A_NECK)
+        return Neck(film, evidence, reportable(evidence, self.calibration))
+
+    def report(self, necks: Sequence[Neck], notes: Sequence[str] = ()) -> Assessment:
+        coded = [neck.film.position for neck in necks]
+        facings = [neck.evidence.frame.facing for neck in necks]
+        named = positions(coded, [neck.corners for neck in necks], facings)
+        ordered = sorted(zip(necks, named, strict=True), key=lambda p: READING_ORDER.index(p[1]))
+        shown = dict(zip((neck for neck, _ in ordered), _views(ordered), strict=True))
+        markup = Markup(
+            views=tuple(shown.values()),
+            landmarks=tuple(
+                landmark
+                for neck, view in shown.items()
+                for landmark in landmarks_of(view, neck.corners / (1, _aspect(neck.film)))
+            ),
+        )
+        doubts = {neck.film.key: neck.doubt for neck in necks}
+        notes = [*(note for neck, view in shown.items() for note in _notes(neck, view)), *notes]
+        if named != coded:
+            notes.append("Flexion and extension were told apart by the curve of the neck.")
+        return Assessment(
+            views=markup.views,
+            landmarks=markup.landmarks,
+            measurements=self.calibration.with_intervals(measure(markup), doubts),
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+
+def _aspect(film: Radiograph) -> float:
+    return film.spacing_mm[1] / film.spacing_mm[0] if film.spacing_mm else film.pixel_aspect
+
+
+def _views(necks: Sequence[tuple[Neck, Position]]) -> Iterator[View]:
+    totals, seen = Counter(position for _, position in necks), Counter[Position]()
+    for neck, position in necks:
+        seen[position] += 1
+        title = "Lateral" if position is Position.UNKNOWN else position.capitalize()
+        yield View(
+            image_uid=neck.film.uid,
+            frame=neck.film.frame,
+            title=f"{title} {seen[position]}" if totals[position] > 1 else title,
+            spacing_mm=neck.film.spacing_mm,
+            pixel_aspect=_aspect(neck.film),
+            position=position,
+            scale=neck.film.scale,
+            upright=neck.film.upright,
+        )
+
+
+def _notes(neck: Neck, view: View) -> Iterator[str]:
+    hidden = [ENDPLATES[index] for index in np.flatnonzero(np.isnan(neck.corners[:, 0, 0]))]
+    if hidden:
+        yield f"{view.title}: endplates not seen clearly are left out ({', '.join(hidden)})."
+    if view.spacing_mm is None:
+        yield f"{view.title}: the film has no pixel spacing, so only angles are given."
