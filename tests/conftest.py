@@ -6,7 +6,12 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.browser", "tests.support.databases", "tests.support.orthanc"]
+pytest_plugins = [
+    "tests.support.bench",
+    "tests.support.browser",
+    "tests.support.databases",
+    "tests.support.orthanc",
+]
 
 
 def pytest_runtest_setup(item):

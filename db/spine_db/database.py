@@ -5,12 +5,13 @@ of state has to reason about another in progress. Keep a write short, and do no 
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Engine, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
 REVISION = "0001"  # of the newest migration; knowing it spares most starts the import of Alembic
@@ -42,7 +43,7 @@ class Database:
         database = cls(url)
         try:
             database._migrate()
-        except OperationalError as error:
+        except DBAPIError as error:
             cause = str(error.orig).splitlines()[0]
             raise DatabaseUnusable(f"Cannot use the database {database.url}: {cause}.") from None
         return database
@@ -89,12 +90,23 @@ def sqlite_engine(url: URL, *, durable: bool = True) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
+        _use_wal(connection)
         connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
 
     return engine
+
+
+def _use_wal(connection: sqlite3.Connection, tries: int = 50) -> None:
+    """Processes that switch a new file at one moment are refused at once, despite the time-out."""
+    try:
+        connection.execute("PRAGMA journal_mode = WAL")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries:
+            raise
+        time.sleep(0.05)
+        _use_wal(connection, tries - 1)
 
 
 def _postgresql_engine(url: URL) -> Engine:

@@ -8,14 +8,15 @@ results/    encoded result objects, a folder a run
 
 import os
 import shutil
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote, unquote
 from uuid import uuid4
+
+from spine_db import clock
 
 
 @dataclass(frozen=True, order=True)
@@ -37,7 +38,7 @@ class Arrival:
 
     @property
     def at(self) -> datetime:
-        return datetime.fromtimestamp(self.time_ns / 1e9, UTC)
+        return clock.instant(self.time_ns)
 
     @property
     def file(self) -> str:
@@ -65,7 +66,7 @@ class FileStore:
     def accept(self, spooled: Path, transfer_id: str, sender: str) -> None:
         """Move a whole file to `incoming`, where it survives a power cut once this returns."""
         sync(spooled)
-        spooled.rename(self.incoming / Arrival(time.time_ns(), transfer_id, sender).name)
+        spooled.rename(self.incoming / Arrival(clock.time_ns(), transfer_id, sender).name)
         sync(self.incoming)
 
     def arrivals(self) -> list[Arrival]:
@@ -86,7 +87,7 @@ class FileStore:
             path = self.path(arrival.file)
             if path.parent not in folders:
                 folders.add(_make_folder(path.parent))
-            with suppress(FileExistsError):
+            with suppress(FileExistsError, FileNotFoundError):  # another scheduler was first
                 path.hardlink_to(self.arrived(arrival))
         for folder in folders:
             sync(folder)
@@ -96,7 +97,7 @@ class FileStore:
         transfers = set()
         for path in self.spool.iterdir():
             with suppress(FileNotFoundError):
-                silence = time.time() - path.stat().st_mtime
+                silence = clock.time_ns() / 1e9 - path.stat().st_mtime
                 if silence < idle_seconds:
                     transfers.add(path.name.partition("-")[0])
                 elif silence > idle_seconds + 600:
@@ -104,7 +105,7 @@ class FileStore:
         return transfers
 
     def new_results_folder(self) -> str:
-        return f"results/{datetime.now(UTC):%Y-%m-%d}/{uuid4().hex}"
+        return f"results/{clock.now():%Y-%m-%d}/{uuid4().hex}"
 
     def write_results(self, folder: str, contents: Sequence[bytes]) -> list[str]:
         """Write and sync the files, and return their names."""

@@ -1,10 +1,12 @@
 """A node's settings: from flags, then `SPINENODE_*` variables, then `spinenode.toml`."""
 
+import hashlib
 import json
 import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import quote
 
 from pydantic import (
     BaseModel,
@@ -72,11 +74,14 @@ class Work(_Section):
         2, description="The wait before a second try. It doubles each time, up to five minutes."
     )
     lease_seconds: PositiveFloat = Field(
-        30, description="A worker that is silent for so long loses its work to another."
+        20, description="A worker that is silent for so long loses its work to another."
     )
     time_limit_seconds: PositiveFloat = Field(
         900, description="A worker that spends longer on one study is ended."
     )
+
+    def back_off(self, failures: int) -> float:
+        return min(self.retry_seconds * 2.0 ** min(failures - 1, 30), 300)
 
 
 class Web(_Section):
@@ -185,15 +190,27 @@ class Settings(_Section):
 
     @property
     def database(self) -> str:
-        return self.database_url or f"sqlite:///{self.data / 'spinenode.sqlite'}"
+        return self.database_url or f"sqlite:///{quote(str(self.data))}/spinenode.sqlite"
 
     @property
     def broker(self) -> str:
-        return self.broker_url or f"sqla+sqlite:///{self.data / 'broker.sqlite'}"
+        return self.broker_url or f"sqla+sqlite:///{quote(str(self.data))}/broker.sqlite"
 
     @property
     def models(self) -> Path:
         return self.data / "models"
+
+    @property
+    def wanted(self) -> dict[str, tuple[str, ...] | None]:
+        """The kinds of object that each destination takes, by its name. None is every kind."""
+        return {destination.name: destination.objects for destination in self.send_to}
+
+    @property
+    def digest(self) -> str:
+        """Changes with any setting that changes a result."""
+        thresholds = {name: limits.model_dump() for name, limits in self.thresholds.items()}
+        facts = json.dumps([thresholds, self.editable], sort_keys=True)
+        return hashlib.sha256(facts.encode()).hexdigest()
 
     @property
     def tentative_seconds(self) -> float:

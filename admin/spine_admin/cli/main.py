@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spine_admin.cli import analyze, models, train
+from spine_admin.cli import analyze, models, serve, train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,6 +32,8 @@ def _options(
 
 
 app.command(rich_help_panel="Measure")(analyze.analyze)
+for process in (serve.serve, serve.receiver, serve.scheduler, serve.worker):
+    app.command(rich_help_panel="Run a node")(process)
 app.command(rich_help_panel="Models")(train.train)
 app.command(rich_help_panel="Models")(train.evaluate)
 app.add_typer(models.app, name="models", rich_help_panel="Models")

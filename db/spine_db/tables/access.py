@@ -6,7 +6,8 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id, now
+from spine_db.clock import now
+from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id
 
 
 class Role(StrEnum):

@@ -1,4 +1,4 @@
-"""What all tables share: names for constraints, and column types that both databases treat alike."""
+"""What all tables share: constraints' names, and column types that both databases treat alike."""
 
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -11,10 +11,6 @@ Id = Annotated[int, mapped_column(primary_key=True)]
 
 # SQLite would otherwise hand a deleted row's id, which links and messages may hold, to a new row.
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
 
 
 class Instant(TypeDecorator[datetime]):

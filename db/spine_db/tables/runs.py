@@ -6,7 +6,8 @@ from enum import StrEnum
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id, now
+from spine_db.clock import now
+from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id
 from spine_models.findings import Findings, Status
 
 
@@ -24,13 +25,12 @@ class Run(Base):
     of_spine: Mapped[bool]
     tentative: Mapped[bool]  # a decline or an unfinished study, which waits longer to go out
     sends: Mapped[bool]
+    identity: Mapped[str]  # the study's when the run was made; it goes out under no other
     scanner: Mapped[str]
     model_version: Mapped[str | None]
     model_digest: Mapped[str | None]
     settings_digest: Mapped[str]
     fingerprint: Mapped[str]
-    pixel_digests: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True)
-    findings_json: Mapped[str] = mapped_column(deferred=True)
 
     reader: Mapped[str | None]
     verdict: Mapped[str | None] = mapped_column(index=True)
@@ -39,6 +39,10 @@ class Run(Base):
     started_at: Mapped[datetime]
     finished_at: Mapped[datetime] = mapped_column(default=now, index=True)
     turnaround_seconds: Mapped[float | None]  # from the last image; none unless it came live
+
+    # Last, because SQLite reads through a long value to reach any column after it.
+    pixel_digests: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True)
+    findings_json: Mapped[str] = mapped_column(deferred=True)
 
     objects: Mapped[list["Output"]] = relationship(order_by="Output.id", back_populates="run")
 

@@ -1,13 +1,24 @@
 """What came in: studies, their instances, and each study's timeline."""
 
+import unicodedata
 from datetime import date, datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
-from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id, now
+from spine_db.clock import now
+from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id
 from spine_db.tables.runs import Run
+
+# In byte order, the texts that start alike lie together in an index, whatever the locale.
+BYTE_ORDERED = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def name_key(name: str) -> str:
+    """A name as it is searched for: words without case, accents or punctuation."""
+    plain = unicodedata.normalize("NFKD", name.replace("^", " ").replace(",", " ")).casefold()
+    return " ".join("".join(c for c in plain if c.isalnum() or c == " ").split())[:200]
 
 
 class StudyStatus(StrEnum):
@@ -29,6 +40,7 @@ class Study(Base):
         UniqueConstraint("study_uid", "patient_key", "kind"),
         Index(None, "status", "id"),
         Index(None, "kind", "id"),
+        Index(None, "study_date", "id"),
         NEVER_REUSE_IDS,
     )
 
@@ -36,15 +48,17 @@ class Study(Base):
     study_uid: Mapped[str]  # empty for a file whose header cannot be read
     patient_key: Mapped[str]  # a digest of what tells patients apart
     kind: Mapped[str | None]  # none where no model takes any of its objects
+    identity: Mapped[str] = mapped_column(default="")  # a digest of all that names the patient
 
     patient_id: Mapped[str] = mapped_column(default="", index=True)
     issuer: Mapped[str] = mapped_column(default="")
     patient_name: Mapped[str] = mapped_column(default="")
+    name_key: Mapped[str] = mapped_column(BYTE_ORDERED, default="", index=True)
     birth_date: Mapped[date | None]
     sex: Mapped[str] = mapped_column(default="")
     age_years: Mapped[float | None]
     accession: Mapped[str] = mapped_column(default="", index=True)
-    study_date: Mapped[date | None] = mapped_column(index=True)
+    study_date: Mapped[date | None]
     study_time: Mapped[str] = mapped_column(default="")
     description: Mapped[str] = mapped_column(default="")
     scanner: Mapped[str] = mapped_column(default="")
@@ -52,6 +66,7 @@ class Study(Base):
     sender: Mapped[str] = mapped_column(default="")  # AET@ADDRESS
     pulled: Mapped[bool] = mapped_column(default=False)
     sends: Mapped[bool] = mapped_column(default=True)  # whether results go out unasked
+    withheld: Mapped[bool] = mapped_column(default=False)  # it lost images to another patient
     images: Mapped[int] = mapped_column(default=0)  # its inputs; a purge leaves the count
     first_received_at: Mapped[datetime] = mapped_column(default=now, index=True)
     last_received_at: Mapped[datetime] = mapped_column(default=now)
@@ -67,6 +82,11 @@ class Study(Base):
     )
     runs: Mapped[list[Run]] = relationship(order_by=Run.id, viewonly=True)
     events: Mapped[list["Event"]] = relationship(order_by="Event.id", viewonly=True)
+
+    @validates("patient_name")
+    def _keep_searchable(self, _: str, name: str) -> str:
+        self.name_key = name_key(name)
+        return name
 
 
 class Instance(Base):

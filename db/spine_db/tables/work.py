@@ -6,7 +6,8 @@ from enum import IntEnum
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id, now
+from spine_db.clock import now
+from spine_db.tables.base import NEVER_REUSE_IDS, Base, Id
 
 
 class Priority(IntEnum):
@@ -22,7 +23,7 @@ class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (
         UniqueConstraint("task", "subject", "target"),
-        Index(None, "queue", "priority", "due_at"),
+        Index(None, "queue", "target", "priority", "due_at"),
         NEVER_REUSE_IDS,
     )
 

@@ -53,9 +53,13 @@ def upgrade() -> None:
         sa.Column("study_uid", sa.Text(), nullable=False),
         sa.Column("patient_key", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text()),
+        sa.Column("identity", sa.Text(), nullable=False),
         sa.Column("patient_id", sa.Text(), nullable=False),
         sa.Column("issuer", sa.Text(), nullable=False),
         sa.Column("patient_name", sa.Text(), nullable=False),
+        sa.Column(
+            "name_key", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), nullable=False
+        ),
         sa.Column("birth_date", sa.Date()),
         sa.Column("sex", sa.Text(), nullable=False),
         sa.Column("age_years", sa.Double()),
@@ -67,6 +71,7 @@ def upgrade() -> None:
         sa.Column("sender", sa.Text(), nullable=False),
         sa.Column("pulled", sa.Boolean(), nullable=False),
         sa.Column("sends", sa.Boolean(), nullable=False),
+        sa.Column("withheld", sa.Boolean(), nullable=False),
         sa.Column("images", INTEGER, nullable=False),
         sa.Column("first_received_at", sa.DateTime(), nullable=False),
         sa.Column("last_received_at", sa.DateTime(), nullable=False),
@@ -84,11 +89,26 @@ def upgrade() -> None:
     op.create_index("ix_studies_accession", "studies", ["accession"])
     op.create_index("ix_studies_first_received_at", "studies", ["first_received_at"])
     op.create_index("ix_studies_kind_id", "studies", ["kind", "id"])
+    op.create_index("ix_studies_name_key", "studies", ["name_key"])
     op.create_index("ix_studies_patient_id", "studies", ["patient_id"])
     op.create_index("ix_studies_run_id", "studies", ["run_id"])
     op.create_index("ix_studies_status_id", "studies", ["status", "id"])
     op.create_index("ix_studies_stored_at", "studies", ["stored_at"])
-    op.create_index("ix_studies_study_date", "studies", ["study_date"])
+    op.create_index("ix_studies_study_date_id", "studies", ["study_date", "id"])
+    op.create_table(
+        "tallies",
+        sa.Column("month", sa.Date(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("model_version", sa.Text(), nullable=False),
+        sa.Column("scanner", sa.Text(), nullable=False),
+        sa.Column("what", sa.Text(), nullable=False),
+        sa.Column("unit", sa.Text(), nullable=False),
+        sa.Column("count", INTEGER, nullable=False),
+        sa.Column("total", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "month", "kind", "model_version", "scanner", "what", "unit", name="pk_tallies"
+        ),
+    )
     op.create_table(
         "users",
         sa.Column("id", INTEGER, nullable=False),
@@ -172,7 +192,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_jobs_lease_until", "jobs", ["lease_until"])
     op.create_index("ix_jobs_published_at", "jobs", ["published_at"])
-    op.create_index("ix_jobs_queue_priority_due_at", "jobs", ["queue", "priority", "due_at"])
+    op.create_index(
+        "ix_jobs_queue_target_priority_due_at", "jobs", ["queue", "target", "priority", "due_at"]
+    )
     op.create_index("ix_jobs_study_id", "jobs", ["study_id"])
     op.create_table(
         "measurements",
@@ -206,6 +228,30 @@ def upgrade() -> None:
     )
     op.create_index("ix_measurements_study_id", "measurements", ["study_id"])
     op.create_table(
+        "pulls",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("criteria", sa.JSON(), nullable=False),
+        sa.Column("send", sa.Boolean(), nullable=False),
+        sa.Column("per_hour", sa.Double()),
+        sa.Column("for_study_id", INTEGER),
+        sa.Column("known_prior", sa.Date()),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("searched", INTEGER, nullable=False),
+        sa.Column("failures", INTEGER, nullable=False),
+        sa.Column("unmatched", sa.JSON(), nullable=False),
+        sa.Column("unanswered", sa.JSON(), nullable=False),
+        sa.Column("fetched_at", sa.DateTime(), nullable=False),
+        sa.Column("waiting_for", sa.Text()),
+        sa.ForeignKeyConstraint(
+            ["for_study_id"], ["studies.id"], name="fk_pulls_for_study_id", ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_pulls"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_pulls_for_study_id", "pulls", ["for_study_id"])
+    op.create_table(
         "runs",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("study_id", INTEGER, nullable=False),
@@ -215,19 +261,20 @@ def upgrade() -> None:
         sa.Column("of_spine", sa.Boolean(), nullable=False),
         sa.Column("tentative", sa.Boolean(), nullable=False),
         sa.Column("sends", sa.Boolean(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
         sa.Column("scanner", sa.Text(), nullable=False),
         sa.Column("model_version", sa.Text()),
         sa.Column("model_digest", sa.Text()),
         sa.Column("settings_digest", sa.Text(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
-        sa.Column("pixel_digests", sa.JSON(), nullable=False),
-        sa.Column("findings_json", sa.Text(), nullable=False),
         sa.Column("reader", sa.Text()),
         sa.Column("verdict", sa.Text()),
         sa.Column("original_id", INTEGER),
         sa.Column("started_at", sa.DateTime(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=False),
         sa.Column("turnaround_seconds", sa.Double()),
+        sa.Column("pixel_digests", sa.JSON(), nullable=False),
+        sa.Column("findings_json", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["study_id"], ["studies.id"], name="fk_runs_study_id", ondelete="CASCADE"
         ),
@@ -254,6 +301,24 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_tokens_user_id", "tokens", ["user_id"])
+    op.create_table(
+        "fetches",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("pull_id", INTEGER, nullable=False),
+        sa.Column("study_uid", sa.Text(), nullable=False),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("attempts", INTEGER, nullable=False),
+        sa.Column("started_at", sa.DateTime()),
+        sa.Column("error", sa.Text()),
+        sa.ForeignKeyConstraint(
+            ["pull_id"], ["pulls.id"], name="fk_fetches_pull_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_fetches"),
+        sa.UniqueConstraint("study_uid", "pull_id", name="uq_fetches_study_uid_pull_id"),
+    )
+    op.create_index(
+        "ix_fetches_pull_id_state_attempts_id", "fetches", ["pull_id", "state", "attempts", "id"]
+    )
     op.create_table(
         "outputs",
         sa.Column("id", INTEGER, nullable=False),

@@ -1,0 +1,159 @@
+"""The commands that run a node: all of it, or one process of it."""
+
+import importlib
+import logging
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spine_admin.cli.errors import fail, plainly
+from spine_admin.cli.options import Config, Data, open_node, read_settings
+
+if TYPE_CHECKING:
+    from spine_workers.settings import Settings
+
+Port = Annotated[int | None, typer.Option(help="The DICOM port.", show_default="11112")]
+AETitle = Annotated[str | None, typer.Option(help="Our AE title.", show_default="SPINENODE")]
+Senders = Annotated[
+    list[str] | None,
+    typer.Option(metavar="AET@HOST", help="A peer that may store here. Repeat for several."),
+]
+SendTo = Annotated[
+    list[str] | None,
+    typer.Option(metavar="AET@HOST:PORT", help="Where results go. Repeat for several."),
+]
+Quiet = Annotated[
+    float | None,
+    typer.Option(help="A study is ready when nothing has come for so long.", show_default="5"),
+]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.", show_default="auto")]
+
+
+def serve(
+    config: Config = None,
+    data: Data = None,
+    port: Port = None,
+    ae_title: AETitle = None,
+    web_port: Annotated[
+        int | None, typer.Option(help="The dashboard's port.", show_default="8080")
+    ] = None,
+    sender: Senders = None,
+    send_to: SendTo = None,
+    quiet_seconds: Quiet = None,
+    device: Device = None,
+) -> None:
+    """Run a whole node: receive studies, measure them and send the results.
+
+    Example: spinenode serve --sender PACS@10.0.0.5 --send-to PACS@10.0.0.5:104
+    """
+    node = open_node(
+        config,
+        create=True,
+        data=data,
+        port=port,
+        ae_title=ae_title,
+        web_port=web_port,
+        senders=sender or None,
+        send_to=send_to or None,
+        quiet_seconds=quiet_seconds,
+        device=device,
+    )
+    node.database.close()  # no connection may cross a fork
+    settings = node.settings
+
+    from spine_admin.supervisor import Child, supervise
+    from spine_db.jobs import DELIVER, PULL
+    from spine_workers import logs, processes
+    from spine_workers.kinds import KINDS
+
+    importlib.import_module("spine_workers.worker")  # once, for all the children
+    logs.configure("serve", settings.log_level)
+    if not settings.send_to:
+        logging.getLogger(__name__).warning("No destination is set, so results stay here.")
+    children = [
+        Child("receiver", partial(processes.receiver, settings)),
+        Child("scheduler", partial(processes.scheduler, settings)),
+        Child("measurer", partial(processes.worker, settings, list(KINDS))),
+        Child("deliverer", partial(processes.worker, settings, [DELIVER])),
+    ]
+    if settings.archive:
+        children.append(Child("puller", partial(processes.worker, settings, [PULL])))
+    raise typer.Exit(supervise(children, settings.log_level, _start_errors()))
+
+
+def receiver(
+    config: Config = None,
+    data: Data = None,
+    port: Port = None,
+    ae_title: AETitle = None,
+    sender: Senders = None,
+) -> None:
+    """Run only the receiver, which stores what senders bring."""
+    from spine_workers import processes
+
+    flags = {"data": data, "port": port, "ae_title": ae_title, "senders": sender or None}
+    with plainly(*_start_errors()):
+        processes.receiver(_logging("receiver", read_settings(config, **flags)))
+
+
+def scheduler(config: Config = None, data: Data = None, quiet_seconds: Quiet = None) -> None:
+    """Run only the scheduler, which indexes images, queues work and removes old files."""
+    from spine_workers import processes
+
+    settings = read_settings(config, data=data, quiet_seconds=quiet_seconds)
+    with plainly(*_start_errors()):
+        processes.scheduler(_logging("scheduler", settings))
+
+
+def worker(
+    config: Config = None,
+    data: Data = None,
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="lumbar, cervical, deliver or pull. Repeat for several.",
+            show_default="lumbar and cervical",
+        ),
+    ] = None,
+    device: Device = None,
+    ae_title: AETitle = None,
+    send_to: SendTo = None,
+    quiet_seconds: Quiet = None,
+) -> None:
+    """Run one worker. A node needs one for the models and another for `deliver`.
+
+    Example: spinenode worker --queue lumbar --device cuda:1
+    """
+    from spine_workers import processes
+    from spine_workers.kinds import KINDS
+    from spine_workers.worker import QUEUES
+
+    queues = list(dict.fromkeys(name for names in queue or KINDS for name in names.split(",")))
+    if not set(queues) <= set(QUEUES):
+        fail(f"The queues are {', '.join(QUEUES)}.", 2)
+    settings = read_settings(
+        config,
+        data=data,
+        device=device,
+        ae_title=ae_title,
+        send_to=send_to or None,
+        quiet_seconds=quiet_seconds,
+    )
+    with plainly(*_start_errors()):
+        processes.worker(_logging("worker", settings), queues)
+
+
+def _logging(role: str, settings: "Settings") -> "Settings":
+    from spine_workers import logs
+
+    logs.configure(role, settings.log_level)
+    return settings
+
+
+def _start_errors() -> tuple[type[Exception], ...]:
+    from dicom_node.network.errors import CannotListen
+    from spine_db.database import DatabaseUnusable
+    from spine_workers.settings import SettingsError
+
+    return CannotListen, DatabaseUnusable, SettingsError
