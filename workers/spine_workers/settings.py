@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import tomllib
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    IPvAnyNetwork,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -86,8 +88,32 @@ class Work(_Section):
 
 class Web(_Section):
     bind: Host = Field("127.0.0.1", description="Beyond loopback, a login and HTTPS are required.")
-    hosts: tuple[str, ...] = Field((), description="The host names that browsers may use.")
+    hosts: tuple[Host, ...] = Field((), description="The host names that browsers may use.")
     tls: Tls | None = Field(None, description="The certificate and key for HTTPS.")
+    proxies: tuple[IPvAnyNetwork, ...] = Field(
+        (), description="The addresses of reverse proxies that do HTTPS for it, in place of tls."
+    )
+    login: bool = Field(False, description="Ask for a login on loopback too.")
+
+    @model_validator(mode="after")
+    def _private(self) -> Self:
+        if self.tls and not self.tls.certificate:
+            raise ValueError("tls needs a certificate")
+        if not (self.on_loopback or self.tls or self.proxies):
+            raise ValueError("beyond loopback the dashboard needs HTTPS, so set tls or proxies")
+        return self
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ip_address(self.bind).is_loopback
+        except ValueError:
+            return self.bind == "localhost"
+
+    @property
+    def needs_login(self) -> bool:
+        """Hosts and proxies are how other machines reach a dashboard that is on loopback."""
+        return bool(self.login or self.hosts or self.proxies or not self.on_loopback)
 
 
 def _listed(value: Any) -> Any:

@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from spine_admin.cli import analyze, models, serve, train
+from spine_admin.cli import (
+    analyze,
+    changes,
+    export,
+    init,
+    models,
+    serve,
+    status,
+    studies,
+    train,
+    users,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,6 +45,12 @@ def _options(
 app.command(rich_help_panel="Measure")(analyze.analyze)
 for process in (serve.serve, serve.receiver, serve.scheduler, serve.worker):
     app.command(rich_help_panel="Run a node")(process)
+for command in (init.init, status.doctor, status.status, users.audit):
+    app.command(rich_help_panel="Look after a node")(command)
+app.add_typer(users.app, name="users", rich_help_panel="Look after a node")
+app.add_typer(studies.app, name="studies", rich_help_panel="Studies")
+for change in (changes.reprocess, changes.resend, changes.delete, export.export):
+    app.command(rich_help_panel="Studies")(change)
 app.command(rich_help_panel="Models")(train.train)
 app.command(rich_help_panel="Models")(train.evaluate)
 app.add_typer(models.app, name="models", rich_help_panel="Models")
