@@ -1,0 +1,1 @@
+"""Labelled lumbar images, from each of the forms that they come in."""

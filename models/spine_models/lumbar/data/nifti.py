@@ -1,0 +1,90 @@
+"""DICOM series with NIfTI masks, as ITK-SNAP saves them.
+
+Each patient has a folder, holding DICOM files at any depth and one or more masks beside them, with
+1 for the disc and 2 for the dural sac. Masks and slices are paired by where they lie in the
+patient, so neither the files' names nor the order of the mask's axes matters.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spine_models.inputs import Floats, Slice
+from spine_models.lumbar.data.cases import DISC, SAC, AxialCase, Mask, as_mask, case_of_slice
+from spine_models.training.jobs import ReadDicom, TrainingError
+
+CLASSES = {0: 0, 1: DISC, 2: SAC}
+RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
+TOLERANCE_MM = 0.5
+
+
+def read_nifti(root: Path, read_dicom: ReadDicom | None) -> Iterator[AxialCase]:
+    for file in sorted(file for suffix in ("nii", "nii.gz") for file in root.rglob(f"*.{suffix}")):
+        if file.parent == root:
+            raise TrainingError(f"Put {file} and its DICOM files in a folder for that patient.")
+        images = read_dicom(file.parent) if read_dicom else ()
+        if not images:
+            raise TrainingError(f"The mask {file} has no MR images in its folder.")
+        volume, to_patient = _load(file)
+        labels = as_mask(volume, CLASSES, volume.shape, file)
+        # ITK-SNAP keeps a series' slices on the last axis; other tools may not.
+        normals = np.abs(images[0].plane.normal @ np.linalg.inv(to_patient[:3, :3]).T)
+        axis = 2 if labels.shape[2] == min(labels.shape) else int(normals.argmax())
+        order = [*(n for n in range(3) if n != axis), axis]
+        labels, to_patient = labels.transpose(order), to_patient[:3, [*order, 3]]
+        outlined = np.flatnonzero((labels == DISC).any((0, 1)) & (labels == SAC).any((0, 1)))
+        if not outlined.size:
+            raise TrainingError(f"No slice of {file} has both a disc (1) and a dural sac (2).")
+        for index in outlined:
+            origin = to_patient[:, 3] + index * to_patient[:, 2]
+            image, mask = _pair(labels[..., index], to_patient[:, :2].T, origin, images, file)
+            name = f"{file.relative_to(root).as_posix()} slice {index + 1}"
+            yield case_of_slice(image, file.relative_to(root).parts[0], name, mask=mask)
+
+
+def _load(file: Path) -> tuple[NDArray[Any], Floats]:
+    import nibabel
+    from nibabel.filebasedimages import ImageFileError
+
+    try:
+        image = nibabel.funcs.squeeze_image(nibabel.load(file))
+        volume = np.atleast_3d(np.asarray(image.dataobj))
+    except (ImageFileError, OSError, EOFError, zlib.error) as error:
+        raise TrainingError(f"{file} is not a readable NIfTI file.") from error
+    if volume.ndim != 3:
+        raise TrainingError(f"The mask {file} has {volume.ndim} dimensions, not 3.")
+    return volume, RAS_TO_LPS @ image.affine
+
+
+def _pair(
+    labels: Mask, steps_mm: Floats, origin_mm: Floats, images: Sequence[Slice], file: Path
+) -> tuple[Slice, Mask]:
+    """The slice that these labels lie on, and the labels in its rows and columns."""
+    last = np.array(labels.shape) - 1
+    corners = origin_mm + np.array([(0, 0), (last[0], 0), (0, last[1])]) @ steps_mm
+    near = [each for each in images if np.abs(each.plane.distance_mm(corners)).max() < TOLERANCE_MM]
+    if not near:
+        raise TrainingError(
+            f"The mask {file} lies on none of its folder's slices. "
+            "A series of several angled slabs needs one mask for each slab."
+        )
+    if len(near) > 1:
+        raise TrainingError(f"The mask {file} fits several images; keep only its series beside it.")
+    (image,) = near
+    start, along_first, along_second = image.plane.to_image(corners) - 0.5
+    if abs(along_first[0] - start[0]) > abs(along_first[1] - start[1]):
+        labels, along_first, along_second = labels.T, along_second, along_first
+    labels = labels[
+        :: 1 if along_first[1] > start[1] else -1, :: 1 if along_second[0] > start[0] else -1
+    ]
+    mask = as_mask(labels, CLASSES, image.shape, file)
+    reached = np.array([start, along_first, along_second])
+    if not np.allclose(
+        [reached.min(0), reached.max(0)], [(0, 0), np.subtract(image.shape[::-1], 1)], atol=1
+    ):
+        raise TrainingError(f"The mask {file} covers another field than its images do.")
+    return image, mask

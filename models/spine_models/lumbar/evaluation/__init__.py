@@ -1,0 +1,1 @@
+"""Measuring the lumbar model against labels."""
