@@ -53,7 +53,7 @@ def draw_neck(seed: int, spacing_mm: float, *, wear: float = 0) -> Drawing:
 def _stack_bodies(rng: np.random.Generator, wear: float) -> Floats:
     """(body, upper or lower, posterior or anterior, xy), each hung from the one above it."""
     lordosis = np.radians(rng.normal(3, 1.5 + 1.5 * wear))
-    depth, height = rng.uniform(15, 18 + 3 * wear), rng.uniform(12.5, 15.5)
+    depth, height = rng.uniform(15, 18 + 4 * wear), rng.uniform(12.5 - wear, 15.5)
     angle = np.radians(rng.normal(13, 3 + 4 * wear)) - 2.5 * lordosis  # of the lower endplate
     rear = np.array([rng.normal(102, 3), rng.normal(62, 3)])
     bodies = []

@@ -24,7 +24,8 @@ class Evidence:
     film_size: Floats
     presence: float  # the logit that this is a lateral neck, from the more doubtful network
     anchor: float  # the search network's chance that C2 is where the landmark network puts it
-    numbering: Floats  # the heatmaps' mass at the chosen place, over shifted crops
+    named: Floats  # the heatmaps' mass at the chosen place, over shifted crops
+    counted: Floats  # the same, given the discs above
     unobscured: Floats  # the chance that neither shoulder nor collimation hides it
     rough: Floats  # the heatmaps' corners
     regressed: Floats  # the offset branch's corners
@@ -35,7 +36,7 @@ class Evidence:
     @property
     def level_confidence(self) -> float:
         """That the top of the neck is numbered rightly; the rest is counted down from it."""
-        return float(np.mean([self.anchor, self.numbering[:FEWEST_ENDPLATES].mean()]))
+        return float(np.mean([self.anchor, self.named[:FEWEST_ENDPLATES].mean()]))
 
     def apart_mm(self, other: Floats) -> Floats:
         """How far each endplate is from another reading of it, along the neck."""
@@ -51,7 +52,7 @@ def reportable(evidence: Evidence, calibration: Calibration) -> Floats:
     on_film = ((e.corners > 0) & (e.corners < e.film_size)).all(axis=(1, 2))
     counted = np.logical_and.accumulate(
         on_film
-        & (e.numbering > 0.5)
+        & (e.counted > 0.5)
         & (e.apart_mm(e.rough) < PITCH_MM / 4)
         & (e.apart_mm(e.regressed) < PITCH_MM / 2)
         & calibration.shapes.plausible(e.corners)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from spine_models.cervical.anatomy import ENDPLATES, NECK_MM, PITCH_MM
+from spine_models.cervical.counting import count_down
 from spine_models.cervical.evidence import Evidence
 from spine_models.cervical.networks import OUTPUTS, disc_corners, expected, load
 from spine_models.cervical.pose import DISC, NECK, SEARCH, Frame, Window
@@ -53,6 +54,12 @@ class _Crops:
     def on_film(self, points: Tensor) -> Floats:
         pairs = zip(self.to_film, points.cpu().numpy(), strict=True)
         return np.array([transform(matrix, crop) for matrix, crop in pairs])
+
+    def counted(self) -> "_Crops":
+        return _Crops(self.maps._replace(heatmaps=count_down(self.maps.heatmaps)), self.to_film)
+
+    def peaks(self) -> Floats:
+        return self.on_film(peaks(self.maps.heatmaps)[0])
 
     def mass_near(self, points: Floats, reach: float) -> Floats:
         """For each crop and keypoint, the heatmap's share within `reach` of its film point."""
@@ -104,7 +111,7 @@ class NeckReader:
         if not frames:
             return []
         crops = self._run("landmarks", film, frames, NECK)
-        poses = crops.on_film(decode(crops.maps)[0]).reshape(len(frames), -1, 2, 2)
+        poses = crops.counted().peaks().reshape(len(frames), -1, 2, 2)
         moved = [Frame.of_neck(pose) for pose in poses]
         logits = presence(crops.maps.centre)
         return [
@@ -120,7 +127,8 @@ class NeckReader:
         if neck < least_presence:
             return None
         reach = SAME_PLACE_MM * frame.pixels_per_mm
-        points = np.median(crops.on_film(peaks(crops.maps.heatmaps)[0]), axis=0)
+        counted = crops.counted()
+        points = np.median(counted.peaks(), axis=0)
         regressed = np.median(crops.on_film(decode(crops.maps)[0]), axis=0)
         rough = points.reshape(-1, 2, 2)
         ends = np.array([rough[0].mean(axis=0), frame.moved(y=NECK_MM / 2).origin])
@@ -130,8 +138,9 @@ class NeckReader:
             film_size=film.size,
             presence=neck,
             anchor=float(coarse.mass_near(ends, PITCH_MM / 2 * frame.pixels_per_mm)[:, 0].mean()),
-            numbering=_by_endplate(crops.mass_near(points, reach).mean(axis=0)),
-            unobscured=_by_endplate(_array(expected(crops.maps).extras.sigmoid()).mean(axis=0)),
+            named=_by_endplate(crops.mass_near(points, reach).mean(axis=0)),
+            counted=_by_endplate(counted.mass_near(points, reach).mean(axis=0)),
+            unobscured=_by_endplate(_array(expected(counted.maps).extras.sigmoid()).mean(axis=0)),
             rough=rough,
             regressed=regressed.reshape(rough.shape),
             corners=corners,

@@ -62,12 +62,12 @@ def presence(centre: Tensor) -> Tensor:
     return centre.flatten(1).logsumexp(dim=1) - PRESENCE_OFFSET
 
 
-def likelihood_losses(maps: Maps, points: Tensor) -> dict[str, Tensor]:
+def likelihood_losses(maps: Maps, points: Tensor, sigma: float = 0.7) -> dict[str, Tensor]:
     """Heatmaps as distributions. An image with no points teaches that the object is absent."""
     centre = points.nanmean(dim=1, keepdim=True)
     present = centre[:, 0, 0].isfinite().float()
     losses = {
-        "heatmaps": location_loss(maps.heatmaps, points),
+        "heatmaps": location_loss(maps.heatmaps, points, sigma),
         "centre": 0.3 * location_loss(maps.centre, centre, sigma=1),
         "presence": 0.5
         * functional.binary_cross_entropy_with_logits(presence(maps.centre), present),

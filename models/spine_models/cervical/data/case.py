@@ -27,6 +27,7 @@ class Case:
     corners: Floats | None = None  # in square pixels, a column wide; may run on below C7
     visible: Floats | None = None  # for each corner: 1, 0, or NaN where that is not known
     fold: int | None = None  # where it is fixed
+    disputed: bool = False  # its labels are scored against, but not learned from
     corruption: Corruption = field(default_factory=Corruption)
 
     def __post_init__(self) -> None:

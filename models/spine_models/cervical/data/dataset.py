@@ -37,7 +37,8 @@ class Dataset:
         """With a fold, the labelled films are that fold for testing and the others for training."""
         if fold is not None and fold >= FOLDS:
             raise TrainingError(f"The folds are numbered from 0 to {FOLDS - 1}.")
-        return [case for case in self.cases if _split(case, fold) == split]
+        chosen = [case for case in self.cases if _split(case, fold) == split]
+        return [case for case in chosen if split != "train" or not case.disputed]
 
 
 def read_shapes(data: Path) -> Floats | None:
@@ -85,7 +86,7 @@ def _with_listing(case: Case) -> Case:
     if not hashlib.sha256(case.image.read_bytes()).hexdigest().startswith(row["sha256"]):
         return case
     visible = visibility(len(case.corners), int(row["clear_endplates"]), int(row["hidden_from"]))
-    return replace(case, fold=int(row["fold"]), visible=visible)
+    return replace(case, fold=int(row["fold"]), visible=visible, disputed=bool(row["disputed"]))
 
 
 @cache

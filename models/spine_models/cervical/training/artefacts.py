@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from spine_models.cervical.anatomy import ANTERIOR, ENDPLATES, POSTERIOR
+from spine_models.cervical.anatomy import ANTERIOR, ENDPLATES, POSTERIOR, whole
 from spine_models.inputs import Floats, Pixels
 
 
@@ -81,6 +81,27 @@ class Exposure:
                 for place in (-0.25, 0.3):
                     self._draw(metal, middle + place * forward + np.outer([-0.1, 0.1], down), 0.8)
         self._expose(metal, rng.uniform(0.6, 1))
+
+    def turn_oblique(self) -> None:
+        """Imitate an oblique view: open foramina, short arches, and their ghost on the bodies."""
+        rng, mm = self.rng, self.mm
+        neck = self.corners[: len(ENDPLATES)]
+        rear = neck[whole(neck), POSTERIOR]
+        behind = np.interp(self.y, rear[:, 1], rear[:, 0]).astype(np.float32) - self.x
+        rows = self.y + 0 * behind - 0.5
+        arches = self.x - 0.5 - np.maximum(behind, 0) * rng.uniform(0.3, 0.9)
+        short = cv2.remap(self.pixels, arches, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        ghost = np.roll(self.pixels, int(rng.uniform(14, 24) / mm), axis=1)
+        self.pixels = np.asarray(0.7 * short + 0.3 * ghost, np.float32)
+        strength = float(np.abs(self.pixels - self._blurred(self.pixels, 8)).mean())
+        half_width, half_height = rng.uniform(3.2, 4.5), rng.uniform(5, 6.5)
+        plain = self._blurred(self.pixels, 14)
+        for x, y in rear[::2].tolist():
+            across = ((self.x - x) * mm + half_width + 1) / half_width
+            radius = np.hypot(across, ((self.y - y) * mm + 2) / half_height)
+            hole = np.clip(3 * (1.1 - radius), 0, 1)
+            self.pixels += hole * (plain - rng.uniform(2.5, 5) * strength - self.pixels)
+            self.pixels += 2 * strength * np.clip(1 - 3 * np.abs(radius - 1.25), 0, 1)
 
     def add_jewellery(self) -> None:
         rng = self.rng

@@ -14,12 +14,11 @@ from spine_models.networks.dekr_losses import likelihood_losses, location_loss, 
 class Targets(NamedTuple):
     points: Tensor
     visible: Tensor
-    exact: Tensor
 
 
 def search_losses(maps: Maps, targets: Targets) -> dict[str, Tensor]:
-    losses = likelihood_losses(maps, targets.points)
-    return losses | {"heatmaps": 0.4 * losses["heatmaps"], "centre": 2 * losses["centre"]}
+    losses = likelihood_losses(maps, targets.points, sigma=0.45)
+    return losses | {"centre": 2 * losses["centre"], "presence": 2 * losses["presence"]}
 
 
 def landmark_losses(maps: Maps, targets: Targets) -> dict[str, Tensor]:
@@ -31,18 +30,25 @@ def landmark_losses(maps: Maps, targets: Targets) -> dict[str, Tensor]:
 
 
 def endplate_losses(maps: Maps, targets: Targets) -> dict[str, Tensor]:
-    """Corners, and above all each endplate's direction, since angles rest on that."""
+    """Corners, and above all each endplate's direction, since angles rest on that.
+
+    The batch holds each disc twice in a row. A label's own error is the same in both views, so
+    asking for equal errors teaches repeatability even where labels are poor.
+    """
     corners = disc_corners(maps)
     judged = disc_corners(maps._replace(heatmaps=maps.heatmaps.detach()))
     known = targets.points[..., 0].isfinite()
     error = corners.points - targets.points.nan_to_num()
     distance = (error.square().sum(dim=2) + 0.04).sqrt()
-    tilt = (error[:, 1::2, 1] - error[:, ::2, 1]).abs()
+    tilt = error[:, 1::2, 1] - error[:, ::2, 1]
+    ends = known[:, 1::2] & known[:, ::2]
     spread = distance.detach() / judged.spread + judged.spread.log()  # Laplace's likelihood
     return {
         "heatmaps": 0.5 * location_loss(maps.heatmaps, targets.points),
         "corners": 0.4 * weighted_mean(distance, known),
-        "direction": 0.3 * weighted_mean(tilt, known[:, 1::2] & known[:, ::2]),
+        "direction": 0.3 * weighted_mean(tilt.abs(), ends),
+        "repeatability": 0.5
+        * weighted_mean((tilt[::2] - tilt[1::2]).abs(), ends[::2] & ends[1::2]),
         "spread": 0.2 * weighted_mean(spread + 1, known),
         "visibility": _visibility(judged.visible, targets.visible),
     }

@@ -11,7 +11,7 @@ from spine_models.cervical.data.case import Case
 from spine_models.cervical.data.phantoms import FIRST_TRAINING_SEED, phantom_cases
 from spine_models.cervical.networks import architecture_of, build, load
 from spine_models.cervical.training import losses
-from spine_models.cervical.training.samples import Sampler
+from spine_models.cervical.training.samples import Sample, Sampler
 from spine_models.cervical.training.settings import Stage
 from spine_models.folder import SHIPPED, ModelFolder
 from spine_models.networks.resnet import ResNet18
@@ -22,7 +22,7 @@ from spine_models.training.loop import fit
 TASKS = {
     "search": (Sampler.search, losses.search_losses),
     "landmarks": (Sampler.neck, losses.landmark_losses),
-    "endplates": (Sampler.disc, losses.endplate_losses),
+    "endplates": (Sampler.discs, losses.endplate_losses),
 }
 
 
@@ -48,7 +48,9 @@ def train_part(job: TrainingJob, part: str, stage: Stage, cases: Sequence[Case])
     def step(rng: np.random.Generator) -> Mapping[str, Tensor]:
         if isinstance(backbone, ResNet18):
             backbone.freeze(stage.frozen)
-        samples = [draw(sampler, rng) for _ in range(stage.batch_size)]
+        samples: list[Sample] = []
+        while len(samples) < stage.batch_size:
+            samples += draw(sampler, rng)
         images, *targets = (
             torch.tensor(np.array(column), dtype=torch.float32, device=device)
             for column in zip(*samples, strict=True)
