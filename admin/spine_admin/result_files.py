@@ -4,15 +4,11 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable
-from io import BytesIO
 from pathlib import Path
-
-from PIL import Image
-from pydicom import dcmread
 
 from dicom_node.results.objects import ObjectKind, ResultObject
 
-_OURS = re.compile(rf"({'|'.join(ObjectKind)})(-\d+)?\.(dcm|png)")
+_OURS = re.compile(rf"({'|'.join(ObjectKind)})(-\d+)?\.dcm")
 
 
 def folder_name(study_uid: str) -> str:
@@ -33,8 +29,3 @@ def write_objects(folder: Path, objects: Iterable[ResultObject]) -> None:
         seen[result.kind] += 1
         stem = f"{result.kind}-{seen[result.kind]}".removesuffix("-1")
         (folder / f"{stem}.dcm").write_bytes(result.content)
-
-
-def write_png(picture: bytes, file: Path) -> None:
-    """A Secondary Capture picture in a form that opens anywhere."""
-    Image.fromarray(dcmread(BytesIO(picture)).pixel_array).save(file, compress_level=1)

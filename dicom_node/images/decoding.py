@@ -7,7 +7,7 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.pixels import pixel_array
 
 from dicom_node.images.frames import Frame
-from dicom_node.images.header import DAMAGE, FOR_PROCESSING, Unreadable
+from dicom_node.images.header import DAMAGE, FOR_PROCESSING, Unreadable, is_system_error
 from spine_models.inputs import Pixels
 
 # pydicom tries GDCM first, which can end the process on a damaged stream.
@@ -27,11 +27,11 @@ def decode(path: Path, header: Dataset, frame: int | None) -> Pixels:
             index=(frame or 1) - 1,
             decoding_plugin=_PLUGINS.get(syntax, ""),
         )
-    except FileNotFoundError:
-        raise  # the store's fault, not the image's
     except NotImplementedError as error:
         raise Unreadable("The image is compressed in a way that cannot be decoded.") from error
     except DAMAGE as error:
+        if is_system_error(error):
+            raise
         raise Unreadable("The image's pixel data is missing, damaged or cut short.") from error
     pixels: Pixels = stored.astype(np.float32, order="C")
     if (Frame(None, (header,)).number_of("RescaleSlope") or 1) < 0:

@@ -8,11 +8,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
+
+from dicom_node.images.budget import BudgetedFile, OverBudget
+
+MAX_HEADER_BYTES = 64 * 2**20
+MAX_HEADER_ELEMENTS = 1_000_000
+_AFTER_IDENTITY, _PIXELS = 0x0021_0000, 0x7FE0_0008
 
 FOR_PROCESSING = uid.DigitalXRayImageStorageForProcessing
 INPUT_CLASSES: dict[str, str] = {
@@ -79,6 +86,11 @@ class Header:
         return self.patient_id, self.issuer
 
 
+def is_system_error(error: Exception) -> bool:
+    """Whether the disk failed and not the image. pydicom's own `OSError`s have no number."""
+    return isinstance(error, OSError) and error.errno is not None
+
+
 @contextmanager
 def parsing() -> Iterator[None]:
     """Turn the errors of a damaged header into `Unreadable`."""
@@ -86,17 +98,30 @@ def parsing() -> Iterator[None]:
         yield
     except InvalidDicomError as error:
         raise Unreadable("The file is not a DICOM file.") from error
+    except OverBudget as error:
+        raise Unreadable("The DICOM header is damaged, or far larger than any real one.") from error
     except RecursionError as error:
         raise Unreadable("The DICOM header is nested too deeply.") from error
-    except (FileNotFoundError, PermissionError) as error:
-        raise Unreadable(f"The file cannot be opened ({error.strerror}).") from error
     except DAMAGE as error:
+        if is_system_error(error):
+            raise
         raise Unreadable("The DICOM header is damaged or cut short.") from error
 
 
-def read_header(source: Path | BinaryIO) -> Dataset:
-    with parsing():
-        return dcmread(source, stop_before_pixels=True)
+def read_header(path: Path) -> Dataset:
+    """Everything before the pixel data."""
+    return _read(path, _PIXELS, MAX_HEADER_ELEMENTS)
+
+
+def read_identity(path: Path) -> Header:
+    """What `describe` needs ends with group 0020, long before an enhanced image's frames."""
+    return describe(_read(path, _AFTER_IDENTITY, MAX_HEADER_ELEMENTS // 10))
+
+
+def _read(path: Path, stop_tag: int, elements: int) -> Dataset:
+    with path.open("rb") as file, parsing():
+        budgeted = BudgetedFile(file, reads=2 * elements, size=MAX_HEADER_BYTES)
+        return read_partial(cast(BinaryIO, budgeted), lambda tag, *_: int(tag) >= stop_tag)
 
 
 def describe(dataset: Dataset) -> Header:

@@ -71,9 +71,10 @@ def select_mr(sources: Sources) -> Choice[MRStudy]:
     )
 
 
-def read_slices(folder: Path) -> list[Slice]:
-    """Every slice in the folder that `select_mr` would consider, in any plane."""
-    sources, left = Sources(file for file in folder.rglob("*") if file.is_file()), PassedOver()
+def read_slices(path: Path) -> list[Slice]:
+    """Every slice in the file or folder that `select_mr` would consider, in any plane."""
+    files = [file for file in (path, *path.rglob("*")) if file.is_file()]
+    sources, left = Sources(files), PassedOver()
     candidates = usable(sources, partial(_read, sources, left), MAX_MR_FRAME_PIXELS, left)
     return [candidate.image for candidate in candidates]
 

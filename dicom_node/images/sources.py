@@ -43,8 +43,6 @@ class Sources:
             try:
                 instance = file if isinstance(file, Instance) else Instance.read(file)
             except Unreadable as error:
-                if isinstance(error.__cause__, FileNotFoundError | PermissionError):
-                    raise error.__cause__ from None  # measuring the rest would hide a lost file
                 self.unreadable[str(error)] += 1
             else:
                 self.instances[instance.header.sop_uid] = instance

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dicom_node.images.header import Unreadable, text
+from dicom_node.images.header import Unreadable, read_identity, text
 from dicom_node.images.sources import Instance
 from dicom_node.results.encoding import ResultObject, encode
 from spine_models.findings import Findings, Status
@@ -52,9 +52,12 @@ def survey(files: Iterable[Path]) -> Survey:
     unreadable = {}
     for file in files:
         try:
-            header = Instance.read(file).header
+            header = read_identity(file)
         except Unreadable as error:
             unreadable[file] = str(error)
+            continue
+        except OSError as error:
+            unreadable[file] = f"The file cannot be read: {error.strerror}."
             continue
         kind = kind_for(header.modality)
         key = (kind.name, header.patient_key) if kind else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields
 
-from dicom_node.images.header import Unreadable, describe, read_header
+from dicom_node.images.header import Unreadable, read_identity
 from spine_db import index
 from spine_db.files import Arrival
 from spine_workers.kinds import kind_for
@@ -25,8 +25,7 @@ def index_arrivals(node: Node, arrivals: Sequence[Arrival]) -> None:
 
 def _entry(node: Node, arrival: Arrival) -> index.Entry | None:
     try:
-        with node.store.arrived(arrival).open("rb") as file:
-            header = describe(read_header(file))
+        header = read_identity(node.store.arrived(arrival))
     except FileNotFoundError:
         return None  # another scheduler has indexed it
     except Unreadable:

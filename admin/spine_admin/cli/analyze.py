@@ -37,10 +37,12 @@ def analyze(
     from spine_models.findings import Status
     from spine_models.folder import ModelError
     from spine_models.summary import plain
+    from spine_workers import logs
     from spine_workers.analysis import analyse, files_under, survey
     from spine_workers.models import Models
 
     settings = read_settings(config, device=device)
+    logs.configure("analyze", "debug" if settings.log_level == "debug" else "error")
     errors = Console(stderr=True)
     bar = {"console": errors, "transient": True, "disable": not errors.is_terminal}
     statuses: Counter[Status] = Counter()

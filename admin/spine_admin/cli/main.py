@@ -7,6 +7,7 @@ import typer
 from spine_admin.cli import (
     analyze,
     changes,
+    demo,
     export,
     init,
     models,
@@ -42,6 +43,7 @@ def _options(
     pass
 
 
+app.command(rich_help_panel="Measure")(demo.demo)
 app.command(rich_help_panel="Measure")(analyze.analyze)
 for process in (serve.serve, serve.receiver, serve.scheduler, serve.worker):
     app.command(rich_help_panel="Run a node")(process)

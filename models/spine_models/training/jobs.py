@@ -13,7 +13,7 @@ from spine_models.inputs import Slice
 
 SettingsT = TypeVar("SettingsT", bound=BaseModel)
 ReadDicom = Callable[[Path], Sequence[Slice]]
-"""Every slice in a folder of DICOM files. The caller brings it: the models know no DICOM."""
+"""Every slice in a DICOM file or folder. The caller brings it: the models know no DICOM."""
 
 
 class TrainingError(Exception):

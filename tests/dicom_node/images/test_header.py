@@ -1,12 +1,12 @@
 import contextlib
-import io
+import struct
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dicom_node.images.header import Unreadable, describe, read_header
-from tests.support.studies import film_study, texture
+from dicom_node.images.header import Unreadable, describe, read_header, read_identity
+from tests.support.studies import film_study, texture, write
 
 
 def header(**attributes):
@@ -40,18 +40,34 @@ def test_description_can_hint_at_the_spine(description, spine):
     assert header(BodyPartExamined="", StudyDescription=description).names_spine is spine
 
 
-def test_other_file_is_named_as_not_dicom():
+def test_other_file_is_named_as_not_dicom(tmp_path):
+    (tmp_path / "table.csv").write_text("name,value\n" * 40)
     with pytest.raises(Unreadable, match="not a DICOM file"):
-        read_header(io.BytesIO(b"name,value\n" * 40))
+        read_header(tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize(
+    "stuffing",
+    [
+        struct.pack("<HH2sH", 9, 0x1001, b"LO", 2) + b"ab",
+        struct.pack("<HH2sHI", 9, 0x1001, b"OB", 0, 2**31),
+    ],
+    ids=["many elements", "a huge element"],
+)
+def test_stuffed_header_is_refused(tmp_path, stuffing):
+    (path,) = write(film_study(texture()), tmp_path)
+    name = struct.pack("<HH2s", 0x10, 0x10, b"PN")
+    path.write_bytes(path.read_bytes().replace(name, stuffing * 150_000 + name, 1))
+    with pytest.raises(Unreadable, match="larger than any real one"):
+        read_identity(path)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@given(st.integers(132, 900), st.binary(min_size=1, max_size=6))
-def test_damaged_header_is_described_or_unreadable_and_raises_nothing_else(offset, noise):
-    file = io.BytesIO()
-    film_study(texture())[0].save_as(file, enforce_file_format=True)
-    file.seek(offset)
-    file.write(noise)
-    file.seek(0)
+@given(offset=st.integers(132, 900), noise=st.binary(min_size=1, max_size=6))
+def test_damaged_header_raises_nothing_but_unreadable(tmp_path_factory, offset, noise):
+    (path,) = write(film_study(texture()), tmp_path_factory.mktemp("damaged"))
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(noise)
     with contextlib.suppress(Unreadable):
-        assert describe(read_header(file)).study_uid
+        assert describe(read_header(path)).study_uid
