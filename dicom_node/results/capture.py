@@ -27,7 +27,7 @@ def secondary_captures(
             study_instance_uid=filing.findings.study_uid,
             **filing.instance(kind, series_uid, number),
         )
-        capture.PatientOrientation = None  # highdicom demands one; a sheet of figures has none
+        capture.PatientOrientation = []  # highdicom demands one; a sheet of figures has none
         capture.ConversionType = "WSD"
         capture.BurnedInAnnotation = "NO"  # which is to say, none that identifies the patient
         capture.ImageComments = provenance(filing.findings)

@@ -6,10 +6,13 @@ from pydicom import Dataset
 
 from dicom_node.images.sources import Sources
 from dicom_node.results.capture import secondary_captures
+from dicom_node.results.document import encapsulated_pdf
 from dicom_node.results.filing import Filing
 from dicom_node.results.objects import ObjectKind, Predecessor, ResultObject
 from dicom_node.results.pictures.sheets import overlay_picture, summary_picture
+from dicom_node.results.presentation import presentation_states
 from dicom_node.results.report import structured_report
+from dicom_node.results.segmentation import segmentations
 from spine_models.findings import Findings
 from spine_models.sections import sections
 from spine_models.summary import has_values
@@ -49,7 +52,12 @@ def encode(
             case ObjectKind.SUMMARY:
                 summary = summary_picture(findings, sources, revision)
                 return secondary_captures(filing, kind, [summary])
-        return []
+            case ObjectKind.GSPS:
+                return presentation_states(filing)
+            case ObjectKind.SEG:
+                return segmentations(filing)
+            case ObjectKind.PDF:
+                return [encapsulated_pdf(filing)]
 
     return [
         filing.file(kind, dataset)

@@ -4,6 +4,7 @@ highdicom refuses missing Type 2 elements and badly formed values, which real so
 builds each object from clean stand-ins, and the source's identity is then copied in unchanged.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
@@ -16,7 +17,7 @@ from pydicom.valuerep import PersonName
 
 from dicom_node.images.sources import Sources
 from dicom_node.results.objects import ObjectKind, ResultObject
-from spine_models.findings import Findings
+from spine_models.findings import Findings, View
 from spine_models.summary import has_values
 
 PRODUCT = "spinenode"
@@ -74,6 +75,11 @@ def new_uid() -> str:
     return generate_uid(prefix=None)
 
 
+def names_of(views: Iterable[View]) -> str:
+    """A Content Description for an object that covers these views."""
+    return ", ".join(dict.fromkeys(view.level or view.title for view in views))[:64]
+
+
 @dataclass(frozen=True)
 class Filing:
     """One revision of one study's findings, on its way into DICOM."""
@@ -91,6 +97,12 @@ class Filing:
         for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"):
             image.add(_copy(source[keyword]))
         image.StudyInstanceUID = self.findings.study_uid
+        return image
+
+    def image_stand_in(self, uid: str) -> Dataset:
+        """A stand-in with the image's size as well."""
+        source, image = self.sources.dataset(uid), self.stand_in(uid)
+        image.Rows, image.Columns, image.SamplesPerPixel = source.Rows, source.Columns, 1
         return image
 
     def instance(self, kind: ObjectKind, series_uid: str, number: int = 1) -> Instance:
@@ -117,6 +129,8 @@ class Filing:
         for keyword in _TYPE_2 + _OPTIONAL:
             if keyword in source:
                 dataset.add(_copy(source[keyword]))
+        if kind is ObjectKind.GSPS:
+            _suit_dcmtk(dataset, source)
         is_note = not has_values(self.findings)
         subject = "NOT MEASURED" if is_note else _SERIES[kind]
         dataset.SeriesDescription = f"Spine {subject}, rev {self.revision} ({PRODUCT})"
@@ -132,6 +146,19 @@ class Filing:
             content=file.getvalue(),
             is_note=is_note,
         )
+
+
+def _suit_dcmtk(state: Dataset, source: Dataset) -> None:
+    """DCMTK, on which many viewers of presentation states are built, is strict about names.
+
+    It refuses an empty one, and most non-Latin ones in UTF-8. "^" is an empty name too (PS3.5
+    6.2.1.1), and the source's own character set serves unless the source breaks its rules.
+    """
+    if not state.PatientName:
+        state.PatientName = "^"
+    identity = "".join(str(state.get(keyword)) for keyword in _TYPE_2 + _OPTIONAL)
+    if source.get("SpecificCharacterSet") and "\N{REPLACEMENT CHARACTER}" not in identity:
+        state.add(_copy(source["SpecificCharacterSet"]))
 
 
 def _copy(element: DataElement) -> DataElement:

@@ -17,9 +17,10 @@ class Pen(Enum):
 
     SAC = (64, 208, 255), "solid"
     DISC = (150, 226, 130), "dashed"
-    KEY = (255, 128, 210), "solid"  # a headline angle
+    KEY = (255, 128, 210), "solid"  # a headline value on a film
     OTHER_KEY = (190, 170, 255), "dashed"
-    FINE = (150, 226, 130), "thin"
+    FINE = (150, 226, 130), "solid"
+    CORNER = (64, 208, 255), "dot"
 
     def __init__(self, colour: Colour, style: str) -> None:
         self.colour, self.style = colour, style
@@ -32,7 +33,7 @@ STRUCTURE_PENS = defaultdict(lambda: Pen.DISC, {Structure.DURAL_SAC: Pen.SAC})
 class Stroke:
     points: Floats  # a closed one repeats its first point
     pen: Pen
-    name: str | None = None  # for the legend
+    name: str | None = None  # for the legend; strokes without one are drawn thin
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class Label:
 class Marks:
     strokes: tuple[Stroke, ...]
     dots: Floats
-    flagged: Floats  # the points of flagged values that have no line of their own
+    flagged: Floats  # where a film has a flagged value
     labels: tuple[Label, ...]
     anatomy: Floats  # every point that was placed on the image
+    headline: Floats  # the points of the headline values
 
 
 def marks(findings: Findings, key: ImageKey, *, every_line: bool = True) -> Marks:
@@ -63,7 +65,7 @@ def marks(findings: Findings, key: ImageKey, *, every_line: bool = True) -> Mark
         )
         for outline in outlines
     ]
-    keys = [m for m in values if m.shape is Shape.ANGLE and m.headline]
+    keys = [m for m in values if m.shape and m.headline and not outlines]
     for m in values:
         if m.shape is Shape.LINE and outlines:
             strokes.append(Stroke(np.array(m.points), STRUCTURE_PENS[m.structure]))
@@ -71,18 +73,19 @@ def marks(findings: Findings, key: ImageKey, *, every_line: bool = True) -> Mark
             strokes += [Stroke(line, Pen.FINE) for line in _lines(m)]
     for m in reversed(keys):
         pen = Pen.KEY if m is keys[0] else Pen.OTHER_KEY
-        strokes += [Stroke(_extended(line), pen, m.label) for line in _lines(m)]
+        strokes += [Stroke(line, pen, m.label) for line in _lines(m, extended=True)]
     named = defaultdict(list)
     for landmark in landmarks:
         named[landmark.name.split()[0]].append(landmark.point)
     dots = [landmark.point for landmark in landmarks]
-    flagged = [p for m in values if m.flags and not m.shape and not outlines for p in m.points]
-    drawn = [point for holder in (*outlines, *values) for point in holder.points]
+    flagged = [np.mean(m.points, axis=0) for m in values if m.flags and m.points and not outlines]
+    drawn = [p for o in outlines for p in o.points] or [p for m in values for p in m.points]
     return Marks(
         strokes=tuple(strokes),
         dots=np.reshape(dots, (-1, 2)),
         flagged=np.reshape(flagged, (-1, 2)),
         labels=tuple(Label(name, np.array(points)) for name, points in named.items()),
+        headline=np.reshape([point for m in values if m.headline for point in m.points], (-1, 2)),
         anatomy=np.reshape(dots or drawn, (-1, 2)),
     )
 
@@ -99,11 +102,9 @@ def spread(wanted: Floats, pitch: float, low: float, high: float) -> Floats:
     return placed
 
 
-def _lines(measurement: Measurement) -> Floats:
-    return np.reshape(measurement.points, (-1, 2, 2))
-
-
-def _extended(line: Floats) -> Floats:
-    """An endplate is short; its direction is easier to judge from a longer line."""
-    extended: Floats = line + 1.5 * (line - line[::-1])
-    return extended
+def _lines(measurement: Measurement, *, extended: bool = False) -> Floats:
+    """An endplate is short, and an angle is easier to judge between longer lines."""
+    lines: Floats = np.reshape(measurement.points, (-1, 2, 2))
+    if extended and measurement.shape is Shape.ANGLE:
+        lines = lines + 1.5 * (lines - lines[:, ::-1])
+    return lines

@@ -8,6 +8,7 @@ import highdicom as hd
 from highdicom.sr import RelationshipTypeValues as Relationship
 from pydicom import Dataset
 from pydicom.sr.codedict import codes as standard
+from pydicom.sr.coding import Code
 from pydicom.uid import ComprehensiveSRStorage
 
 from dicom_node.results import codes, content
@@ -16,7 +17,7 @@ from dicom_node.results.groups import measurement_group
 from dicom_node.results.objects import ObjectKind, Predecessor
 from spine_models.findings import Findings
 from spine_models.sections import sections
-from spine_models.summary import has_values, plain, provenance, summarise
+from spine_models.summary import has_values, plain, provenance, remarks, summarise
 
 _DEVICE_UID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, PRODUCT).int}"
 
@@ -27,11 +28,12 @@ def structured_report(
     findings = filing.findings
     if has_values(findings):
         root = hd.sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport, template_id="1500")
-        body = [*_measurements(filing, editable=editable), _remarks(findings)]
+        body = list(_measurements(filing, editable=editable))
+        body.append(_remarks(codes.QUALITATIVE_EVALUATIONS, findings))
     else:
         # OHIF shows a report's text only when it is not a measurement report.
         root = hd.sr.ContainerContentItem(standard.LN.DiagnosticImagingReport, template_id="2000")
-        body = [_note(findings)]
+        body = [_remarks(standard.LN.Findings, findings)]
     root.ContentSequence = _context(findings)
     images = dict.fromkeys(view.image_uid for view in findings.views)
     document = hd.sr.ComprehensiveSR(
@@ -86,23 +88,15 @@ def _algorithm(findings: Findings) -> Iterator[content.Item]:
         yield content.text(modifier, standard.DCM.AlgorithmParameters, f"model {algorithm.digest}")
 
 
-def _remarks(findings: Findings) -> content.Item:
-    remarks = [
+def _remarks(heading: Code, findings: Findings) -> content.Item:
+    texts = [
         (standard.DCM.Summary, summarise(findings)),
-        *((codes.NOTE, note) for note in findings.notes),
+        *((codes.NOTE, note) for note in remarks(findings)),
         *((codes.SELECTION, choice) for choice in findings.selection),
         (codes.PROVENANCE, provenance(findings)),
     ]
-    items = (content.text(Relationship.CONTAINS, name, plain(text)) for name, text in remarks)
-    return content.container(codes.QUALITATIVE_EVALUATIONS, items)
-
-
-def _note(findings: Findings) -> content.Item:
-    items = [
-        content.text(Relationship.CONTAINS, standard.DCM.Summary, plain(summarise(findings))),
-        content.text(Relationship.CONTAINS, codes.PROVENANCE, provenance(findings)),
-    ]
-    return content.container(standard.LN.Findings, items)
+    items = (content.text(Relationship.CONTAINS, name, plain(text)) for name, text in texts)
+    return content.container(heading, items)
 
 
 def _reference(report: Predecessor, findings: Findings) -> Dataset:

@@ -1,28 +1,37 @@
 """Measurements arranged by level and name. The pictures and the PDF share the arrangement."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from spine_models.findings import UNIT_SYMBOLS, Findings, Measurement, Structure, format_value
+from spine_models.findings import UNIT_SYMBOLS, Findings, Measurement, format_value
 from spine_models.sections import Section
 from spine_models.summary import capital, is_disputed, second_reading_text
 
-FLAG_MARKS = {"below": "▼", "above": "▲"}
+_Cells = list[tuple[str, Measurement]]  # each value with the name of its film
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    unit: str  # with what the sign means: "mm, + forward"
+    headline: bool
 
 
 @dataclass(frozen=True)
 class Table:
-    columns: tuple[Measurement, ...]  # one of each name, for its label and unit
+    columns: tuple[Column, ...]
     rows: dict[str, tuple[Measurement | None, ...]]
 
     @classmethod
-    def of(cls, cells: Sequence[tuple[str, Measurement]]) -> "Table":
-        """From (row heading, value) pairs; headline values come first."""
-        columns = {m.name: m for _, m in sorted(cells, key=lambda cell: not cell[1].headline)}
+    def of(cls, cells: Sequence[tuple[str, Measurement]], *, levels: bool = False) -> "Table":
+        """From (row heading, value) pairs. With `levels`, the columns' labels name their level."""
+        named = defaultdict(list)
+        for _, m in sorted(cells, key=lambda cell: not cell[1].headline):
+            named[m.name].append(m)
         found = {(row, m.name): m for row, m in cells}
-        rows = {row: tuple(found.get((row, name)) for name in columns) for row, _ in cells}
-        return cls(tuple(columns.values()), rows)
+        rows = {row: tuple(found.get((row, name)) for name in named) for row, _ in cells}
+        return cls(tuple(_column(values, levels=levels) for values in named.values()), rows)
 
 
 def across(sections: Sequence[Section]) -> Table:
@@ -31,18 +40,47 @@ def across(sections: Sequence[Section]) -> Table:
 
 
 def by_level(measurements: Sequence[Measurement]) -> tuple[list[Measurement], list[Table]]:
-    """One image's single values, and tables of those that repeat: one for discs, one for bones."""
-    counts = Counter(m.name for m in measurements)
-    singles = []
-    repeats: dict[bool, list[tuple[str, Measurement]]] = {True: [], False: []}
-    for m in measurements:
-        if m.level and counts[m.name] > 1 and m.structure is not Structure.SPINE:
-            repeats["-" in m.level].append((m.level, m))
-        else:
-            singles.append(m)
-    tables = [Table.of(cells) for cells in repeats.values() if cells]
-    in_order = [Table(table.columns, dict(sorted(table.rows.items()))) for table in tables]
-    return sorted(singles, key=lambda m: not m.headline), in_order
+    """One film's single values, and tables of those that repeat: one for discs, one for bones."""
+    singles, groups = _split([("", m) for m in measurements])
+    return sorted((m for _, m in singles), key=lambda m: not m.headline), list(map(_levels, groups))
+
+
+def across_films(sections: Sequence[Section]) -> Iterator[Table]:
+    """Every value of every film, and then those that take two films."""
+    cells = [(s.qualifier(m) or "", m) for s in sections for m in s.measurements]
+    for has_position in (True, False):
+        singles, groups = _split([(f, m) for f, m in cells if bool(m.position) is has_position])
+        if singles:
+            yield Table.of(singles, levels=True)
+        yield from map(_levels, groups)
+
+
+def _split(cells: _Cells) -> tuple[_Cells, list[_Cells]]:
+    levels = defaultdict(set)
+    for _, m in cells:
+        levels[m.name, m.structure].add(m.level)
+    singles: _Cells = []
+    discs: _Cells = []
+    bones: _Cells = []
+    for film, m in cells:
+        repeats = len(levels[m.name, m.structure]) > 1
+        (singles if not repeats else discs if "-" in str(m.level) else bones).append((film, m))
+    return singles, [group for group in (discs, bones) if group]
+
+
+def _levels(cells: _Cells) -> Table:
+    table = Table.of([(f"{m.level} {film}".strip(), m) for film, m in cells])
+    rows = sorted(table.rows.items(), key=lambda row: row[0].split()[0])
+    return Table(table.columns, dict(rows))
+
+
+def _column(values: Sequence[Measurement], *, levels: bool) -> Column:
+    first = values[0]
+    unit = "degrees" if first.unit == "deg" else UNIT_SYMBOLS[first.unit].strip()
+    signed = max((m for m in values if m.sense), key=lambda m: m.value, default=None)
+    if signed:
+        unit += f", {'+' if signed.value > 0 else '−'}\N{NO-BREAK SPACE}{signed.sense}"
+    return Column(capital(first.title if levels else first.label), unit, first.headline)
 
 
 def number(value: float, like: Measurement) -> str:
@@ -50,14 +88,12 @@ def number(value: float, like: Measurement) -> str:
     return format_value(value, like.unit).removesuffix(UNIT_SYMBOLS[like.unit]).replace("-", "−")
 
 
-def unit_of(measurement: Measurement) -> str:
-    return "degrees" if measurement.unit == "deg" else UNIT_SYMBOLS[measurement.unit].strip()
-
-
 def flag_text(measurement: Measurement) -> str | None:
+    """The furthest threshold crossed, without the unit that stands beside it: "▼ below 75"."""
     if not measurement.flags:
         return None
-    return f"{FLAG_MARKS[measurement.flags[0].split()[0]]} {measurement.flags[0]}"
+    flag = measurement.flags[0].removesuffix(UNIT_SYMBOLS[measurement.unit])
+    return f"{'▼' if flag.startswith('below') else '▲'} {flag}"
 
 
 def interval_text(measurement: Measurement) -> str | None:
@@ -92,7 +128,7 @@ class Footnotes:
 
     @property
     def texts(self) -> list[str]:
-        return [f"({letter}) {capital(remark)}" for remark, letter in self._letters.items()]
+        return [f"[{letter}] {capital(remark)}" for remark, letter in self._letters.items()]
 
 
 def footing(measurements: Iterable[Measurement]) -> str:
@@ -106,7 +142,7 @@ def footing(measurements: Iterable[Measurement]) -> str:
     return ", ".join(parts)
 
 
-def key_to_tables(findings: Findings, *, intervals: bool) -> list[str]:
+def key(findings: Findings, *, intervals: bool) -> list[str]:
     """What the small figures under a value mean."""
     key = []
     if intervals and any(m.interval for m in findings.measurements):

@@ -18,7 +18,7 @@ from spine_models.summary import has_values, summarise
 LEAST_COBB_CHANGE_DEG = 5.0  # readers repeat the angle to about 1.8° (PMID 31668048)
 
 
-class _Footing(NamedTuple):
+class Footing(NamedTuple):
     """What two values must share to be compared."""
 
     name: str
@@ -32,7 +32,7 @@ def compare(findings: Findings, prior: Findings, prior_date: str | None) -> Find
     """Give each value its change from its like in `prior`, a study of the same patient."""
     if not (has_values(findings) and has_values(prior)):
         return findings
-    now, before = _comparable(findings), _comparable(prior)
+    now, before = comparable(findings), comparable(prior)
     measurements = []
     for measurement in findings.measurements:
         footing, change = _footing(measurement), None
@@ -53,12 +53,12 @@ def compare(findings: Findings, prior: Findings, prior_date: str | None) -> Find
     return compared.model_copy(update={"summary": summarise(compared)})
 
 
-def _footing(m: Measurement) -> _Footing:
+def _footing(m: Measurement) -> Footing:
     scale = None if m.unit == "deg" else m.scale  # magnification leaves angles alone
-    return _Footing(m.name, m.level, m.contrast, m.position, scale)
+    return Footing(m.name, m.level, m.contrast, m.position, scale)
 
 
-def _comparable(findings: Findings) -> dict[_Footing, Measurement]:
+def comparable(findings: Findings) -> dict[Footing, Measurement]:
     """Leave out what could be paired wrongly: unnumbered discs, unknown contrast, and repeats."""
     counts = Counter(map(_footing, findings.measurements))
     return {

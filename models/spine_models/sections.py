@@ -36,8 +36,8 @@ def sections(assessment: Assessment) -> list[Section]:
     for view in assessment.views:
         if view.role == "measured":
             groups.append([view])
-        elif view.role == "supporting":
-            next(group for group in groups[::-1] if group[0].level == view.level).append(view)
+        elif view.role == "supporting" and groups:
+            groups[-1].append(view)
     outlined = {outline.key for outline in assessment.outlines}
     found = []
     for view, *supporting in groups:

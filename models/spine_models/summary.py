@@ -9,30 +9,30 @@ from spine_models.sections import sections
 
 def has_values(findings: Findings) -> bool:
     """False where only a note goes out: declined, failed, or rejected by a reader."""
-    rejected = findings.review is not None and findings.review.verdict == "rejected"
-    return findings.status is Status.MEASURED and not rejected
+    return findings.status is Status.MEASURED
 
 
 def summarise(findings: Findings) -> str:
     """A few sentences to paste into a report: headline values, flags and change."""
     if not has_values(findings):
-        return f"{findings.title}: {why_not(findings)} This is not a normal result."
-    review = findings.review
-    status = f"{review.verdict} by {plain(review.reader)}" if review else "not verified"
-    return " ".join([f"{findings.title}, measured by software, {status}.", *sentences(findings)])
+        return f"{findings.title}: {_why_not(findings)} This is not a normal result."
+    opening = f"{findings.title}, measured by software, {_checked(findings)}."
+    return " ".join([opening, *_sentences(findings)])
 
 
-def why_not(findings: Findings) -> str:
-    if findings.status is Status.MEASURED:
+def _why_not(findings: Findings) -> str:
+    if findings.review and findings.review.verdict == "rejected":
         return "a reader rejected the measurements; disregard all earlier revisions."
     outcome = "not measured" if findings.status is Status.DECLINED else "measuring failed"
     return f"{outcome}. {findings.reason}"
 
 
-def sentences(findings: Findings) -> list[str]:
+def _sentences(findings: Findings) -> list[str]:
     values = findings.measurements
     quoted = [m for m in values if m.headline or m.flags]
-    found = [f"{capital(clause)}." for clause in _clauses(findings, quoted, _with_flags)]
+    found = [f"{capital(name)}: {text}." for name, text in _clauses(findings, quoted, with_flags)]
+    if not any(m.headline for m in values):
+        found.insert(0, "Measured in part only.")
     if not any(m.flags for m in values):
         found.append("No measured value crosses a threshold.")
     found += _changes(findings)
@@ -44,18 +44,22 @@ def sentences(findings: Findings) -> list[str]:
 
 def provenance(findings: Findings) -> str:
     """Who made the result and who checked it. Every output carries this."""
-    review = findings.review
-    if review is None:
+    if findings.review is None:
         return DISCLAIMER
-    comment = f" Comment: {plain(review.comment)}" if plain(review.comment) else ""
-    made = f"Made by software and {review.verdict} by {plain(review.reader)}."
-    return f"{made} Not from a certified medical device.{comment}"
+    return f"Made by software, {_checked(findings)}. Not from a certified medical device."
+
+
+def remarks(findings: Findings) -> list[str]:
+    """The sentences that go with the values: the model's notes and the reader's comment."""
+    comment = plain(findings.review.comment) if findings.review else ""
+    notes = list(findings.notes) if has_values(findings) else []
+    return [*notes, f"Reader's comment: {shorten(comment, 600)}"] if comment else notes
 
 
 def made_by(findings: Findings, revision: int) -> str:
     algorithm = findings.algorithm
-    name = f"{algorithm.name} {algorithm.version}, " if algorithm else ""
-    return f"{name}revision {revision}." if name else f"Revision {revision}."
+    name = f" Algorithm: {algorithm.name} {algorithm.version}." if algorithm else ""
+    return f"Revision {revision}.{name}"
 
 
 def change_text(measurement: Measurement) -> str | None:
@@ -91,11 +95,20 @@ def plain(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
-def _with_flags(measurement: Measurement) -> str:
-    remarks = list(measurement.flags[:1])
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _checked(findings: Findings) -> str:
+    review = findings.review
+    return f"{review.verdict} by {shorten(plain(review.reader), 64)}" if review else "not verified"
+
+
+def with_flags(measurement: Measurement) -> str:
+    asides = list(measurement.flags[:1])
     if is_disputed(measurement):
-        remarks.append("a second model disagrees")
-    return f"{measurement.text} ({'; '.join(remarks)})" if remarks else measurement.text
+        asides.append("a second model disagrees")
+    return f"{measurement.text} ({'; '.join(asides)})" if asides else measurement.text
 
 
 def _from_to(measurement: Measurement) -> str:
@@ -110,12 +123,15 @@ def _changes(findings: Findings) -> list[str]:
         return []
     date = changes[0][1].prior_date
     since = f"since {date}" if date else "since the earlier study"
+
+    def listed(values: list[Measurement]) -> str:
+        return "; ".join(map(" ".join, _clauses(findings, values, _from_to)))
+
     found = []
     if changed := [m for m, change in changes if change.significant]:
-        found.append(f"Changed {since}: {'; '.join(_clauses(findings, changed, _from_to))}.")
+        found.append(f"Changed {since}: {listed(changed)}.")
     if unjudged := [m for m, change in changes if change.significant is None and m.headline]:
-        clauses = "; ".join(_clauses(findings, unjudged, _from_to))
-        found.append(f"Compared {since}, with no known measurement error: {clauses}.")
+        found.append(f"Of unknown significance {since}: {listed(unjudged)}.")
     if all(change.significant is False for _, change in changes):
         found.append(f"No compared value has changed by more than its error {since}.")
     return found
@@ -123,8 +139,8 @@ def _changes(findings: Findings) -> list[str]:
 
 def _clauses(
     findings: Findings, chosen: list[Measurement], describe: Callable[[Measurement], str]
-) -> Iterator[str]:
-    """One clause for each name: "dural sac area L4-L5 68 mm², L5-S1 120 mm²"."""
+) -> Iterator[tuple[str, str]]:
+    """Each name and its values: "dural sac area", "L4-L5 68 mm², L5-S1 120 mm²"."""
     named: dict[str, list[tuple[Measurement, str | None]]] = defaultdict(list)
     for section in sections(findings):
         for measurement in section.measurements:
@@ -134,7 +150,9 @@ def _clauses(
         first = group[0][0]
         one_level = all(m.level == first.level for m, _ in group)
         entries = [
-            " ".join(filter(None, [None if one_level else m.level, where, describe(m)]))
+            " ".join(
+                filter(None, [None if one_level else m.level, where and where.lower(), describe(m)])
+            )
             for m, where in group
         ]
-        yield f"{first.title if one_level else first.label} {', '.join(entries)}"
+        yield first.title if one_level else first.label, ", ".join(entries)

@@ -1,15 +1,21 @@
 """Small studies with exact findings, in any geometry, for testing what is made from findings."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import pairwise
 
 import cv2
 import numpy as np
-from pydicom import uid
+from pydicom import dcmread, uid
 
 from dicom_node.images.sources import Sources
+from dicom_node.results.encoding import encode
 from spine_models import geometry
-from spine_models.findings import Algorithm, Findings, Landmark, Measurement, Outline, View
+from spine_models.findings import Algorithm, Findings, Landmark, Markup, Measurement, Outline, View
+from spine_models.inputs import RadiographStudy
+from spine_models.thresholds import flag
+from spine_workers.kinds import KINDS
 from tests.support import studies
 
 ALGORITHM = Algorithm(name="test shapes", version="1.0", digest="0123abcd")
@@ -23,6 +29,17 @@ class Case:
 
     def sources(self, folder):
         return Sources(studies.write(self.datasets, folder))
+
+    def encoded(self, folder, **options):
+        """The objects of each kind, as a PACS would read them."""
+        found = defaultdict(list)
+        for result in encode(self.findings, self.sources(folder), **options):
+            found[result.kind].append(dcmread(BytesIO(result.content)))
+        return found
+
+    def declined(self, reason="The neck is not seen from the side.", **fields):
+        empty = dict.fromkeys(("views", "landmarks", "outlines", "measurements", "notes"), ())
+        return self.changed(**empty | {"status": "declined", "reason": reason} | fields)
 
     def changed(self, **fields):
         return replace(self, findings=Findings(**dict(self.findings) | fields))
@@ -138,6 +155,28 @@ def film(*, spacing_mm=(0.4, 0.4), zoom=1, digital=False, **attributes):
         ]
     views = [View(title="Neutral", spacing_mm=spacing_mm, **common)]
     return _case(datasets, "Cervical X-ray", "CSPINE", views, values, landmarks=landmarks)
+
+
+def phantom(kind, *positions):
+    """A kind's phantom with its exact findings; with `positions`, a different film for each."""
+    definition = KINDS[kind]
+    study, truth = studies.phantom(kind).study, studies.phantom(kind).truth
+    views, landmarks = truth.views, truth.landmarks
+    if positions:
+        drawn = [studies.phantom(kind, seed) for seed in range(len(positions))]
+        study = RadiographStudy(films=tuple(each.study.films[0] for each in drawn))
+        landmarks = [mark for each in drawn for mark in each.truth.landmarks]
+        views = [
+            View(**dict(each.truth.views[0]) | {"position": position, "title": position.title()})
+            for each, position in zip(drawn, positions, strict=True)
+        ]
+    markup = {"landmarks": landmarks, "outlines": truth.outlines}
+    values = [
+        flag(m, definition.thresholds).model_copy(update={"interval": (m.value - 2, m.value + 2)})
+        for m in definition.measure(Markup(views=views, **markup))
+    ]
+    datasets = studies.to_datasets(study)
+    return _case(datasets, definition.title, definition.body_part, views, values, **markup)
 
 
 def _make_digital(image):

@@ -99,7 +99,9 @@ def paragraph(
     """Text wrapped at spaces; a word that is wider than `width` is broken."""
     lines: list[list[str]] = [[]]
     used, space = 0, _advance(" ", size, bold)
-    for word in (part for whole in text.split() for part in _broken(whole, width, size, bold)):
+    for word in (
+        part for whole in text.split(" ") if whole for part in _broken(whole, width, size, bold)
+    ):
         length = _advance(word, size, bold)
         if used + length > width and lines[-1]:
             lines.append([])

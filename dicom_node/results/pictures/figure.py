@@ -28,20 +28,26 @@ class Figure:
         self._pixels = sources.pixels(view.key)
         self._plane = sources.plane(view.key)
 
-    def viewport(self, size: tuple[int, int], zoom: float | None = None) -> Viewport:
-        return fit(self.view, self._plane, self.marks, self._pixels.shape, size, zoom)
+    def viewport(
+        self, size: tuple[int, int], zoom: float | None = None, *, close_up: bool = False
+    ) -> Viewport:
+        """A `close_up` is of what the headline values were measured on."""
+        subject = self.marks.headline if close_up and len(self.marks.headline) else None
+        return fit(self.view, self._plane, self.marks, self._pixels.shape, size, zoom, subject)
 
     def image(self, viewport: Viewport) -> Image.Image:
         """The image and its lines, with no text."""
         canvas = np.asarray(cv2.cvtColor(viewport.show(self._pixels), cv2.COLOR_GRAY2RGB), np.uint8)
         large = min(viewport.size) > 300
         for stroke in self.marks.strokes:
-            _stroke(canvas, viewport.place(stroke.points), stroke.pen, large=large)
+            _stroke(
+                canvas, viewport.place(stroke.points), stroke.pen, large=large and bool(stroke.name)
+            )
         for point in viewport.place(self.marks.flagged):
-            _circle(canvas, point, 10, AMBER, 2)
+            _circle(canvas, point, 20, AMBER, 2)
         for point in viewport.place(self.marks.dots):
             _circle(canvas, point, 4.2, BLACK, -1)
-            _circle(canvas, point, 2.8, Pen.SAC.colour, -1)
+            _circle(canvas, point, 2.8, Pen.CORNER.colour, -1)
         return Image.fromarray(canvas)
 
     def labelled(self, size: tuple[int, int]) -> Block:
@@ -82,10 +88,11 @@ def legend(figures: Iterable[Figure]) -> list[Block]:
 
 def _stroke(canvas: _Canvas, points: Floats, pen: Pen, *, large: bool) -> None:
     pieces = _dashes(points, 7 if large else 4) if pen.style == "dashed" else [points]
-    width = 2 if large and pen.style != "thin" else 1
-    cv2.polylines(
-        canvas, [_fixed(p) for p in pieces], False, pen.colour, width, cv2.LINE_AA, _SHIFT
-    )
+    width = 2 if large else 1
+    lines = [_fixed(piece) for piece in pieces]
+    if pen is Pen.KEY:  # a dark edge keeps it visible on bright bone
+        cv2.polylines(canvas, lines, False, BLACK, width + 2, cv2.LINE_AA, _SHIFT)
+    cv2.polylines(canvas, lines, False, pen.colour, width, cv2.LINE_AA, _SHIFT)
 
 
 def _dashes(points: Floats, length: float) -> list[Floats]:

@@ -21,9 +21,9 @@ from dicom_node.results.pictures.figure import Figure, legend
 from dicom_node.results.pictures.values import SMALL, Values
 from spine_models.findings import Findings, Measurement
 from spine_models.sections import Section, sections
-from spine_models.summary import has_values, made_by, provenance, summarise
+from spine_models.summary import has_values, made_by, provenance, remarks, summarise
 
-_WIDE, _NARROW, _GAP = 1400, 1000, 22
+_WIDEST, _WIDE, _NARROW, _GAP = 1560, 1400, 1000, 22
 
 
 def summary_picture(findings: Findings, sources: Sources, revision: int = 1) -> Image.Image:
@@ -57,30 +57,44 @@ def overlay_picture(
     return _sheet(findings, revision, section.name, section.measurements, body, values)
 
 
-def crops(
-    findings: Findings, sources: Sources, found: Sequence[Section], size: tuple[int, int]
-) -> dict[str, Image.Image]:
+def strip_of_figures(findings: Findings, sources: Sources) -> Image.Image:
+    """The summary's figures without its tables, for a page that sets its own."""
+    found = sections(findings)
+    figures = [Figure(findings, sources, section.view, every_line=False) for section in found]
+    names = [line(section.name, 24, bold=True) for section in found]
+    if all(section.is_cross_section for section in found):
+        shown = [column(pair, align=0.5) for pair in zip(names, _crops(figures, 270), strict=True)]
+        body = column((row(shown[i : i + 3], 8) for i in range(0, len(shown), 3)), 8)
+        body = row([*(f.labelled((340, 580)) for f in _overviews(findings, sources)), body], _GAP)
+    else:
+        shown = [figure.labelled((440, 560 if len(found) == 1 else 440)) for figure in figures]
+        body = row((column(pair, align=0.5) for pair in zip(names, shown, strict=True)), _GAP)
+    return column([body, _legend(figures, body.width)], 6).padded(14, 10).render()
+
+
+def _crops(figures: list[Figure], side: int, *, close_up: bool = False) -> list[Block]:
     """Each cross-section's anatomy, all at one scale so that the eye can compare them."""
-    figures = {section.name: Figure(findings, sources, section.view) for section in found}
-    zoom = 1.15 * min(figure.viewport(size).zoom for figure in figures.values())
-    return {name: figure.image(figure.viewport(size, zoom)) for name, figure in figures.items()}
+    size = side, side
+    zoom = min(figure.viewport(size, close_up=close_up).zoom for figure in figures)
+    zoom *= 0.8 if close_up else 1.15
+    return [Block.of(f.image(f.viewport(size, zoom, close_up=close_up))) for f in figures]
 
 
-def overviews(findings: Findings, sources: Sources) -> list[Figure]:
-    return [Figure(findings, sources, view) for view in findings.views if view.role == "overview"]
+def _overviews(findings: Findings, sources: Sources) -> list[Figure]:
+    return [Figure(findings, sources, v) for v in findings.views if v.role == "overview"][:1]
 
 
 def _levels(findings: Findings, sources: Sources, found: list[Section], values: Values) -> Block:
-    side = min(max(780 // len(found), 150), 300)
-    pictures = {
-        name: Block.of(crop) for name, crop in crops(findings, sources, found, (side, side)).items()
-    }
-    overview = overviews(findings, sources)[:1]
-    width = _WIDE - (340 + _GAP) * len(overview)
-    table = values.table(tables.across(found), width, 32, pictures)
-    key = row(legend(Figure(findings, sources, section.view) for section in found), _GAP)
-    panel = column([table, key], gap=6)
-    return row([*(f.labelled((340, max(table.height, 560))) for f in overview), panel], _GAP)
+    figures = [Figure(findings, sources, section.view) for section in found]
+    overviews = _overviews(findings, sources)
+    side = min(max(800 // len(found), 150), 160 if overviews else 260)
+    pairs = zip(found, _crops(figures, side), _crops(figures, side, close_up=True), strict=True)
+    crops = {section.name: row(pair, 3) for section, *pair in pairs}
+    width = _WIDEST - (380 + _GAP) * len(overviews)
+    table = values.table(tables.across(found), width, 32, crops)
+    panel = column([table, _legend(figures, width)], gap=6)
+    size = 380, min(max(table.height, 640), 900)
+    return row([*(figure.labelled(size) for figure in overviews), panel], _GAP)
 
 
 def _films(findings: Findings, sources: Sources, found: list[Section], values: Values) -> Block:
@@ -95,11 +109,18 @@ def _films(findings: Findings, sources: Sources, found: list[Section], values: V
         own = [m for m in section.measurements if m.position and _matters(m)]
         between += [m for m in section.measurements if not m.position]
         title = line(section.name, 26, bold=True).boxed(width, 0)
-        films.append(column([title, figure.labelled((width, 470)), values.listed(own, width)], 4))
+        films.append(column([title, figure.labelled((width, 430)), values.listed(own, width)], 4))
+    own_tables = tables.by_level([m for m in found[0].measurements if m.position])[1]
+    left = [_titled(found[0].name, values.table(t, 880, 22)) for t in own_tables[:1]]
     singles, by_level = tables.by_level(between)
-    below = [values.listed(singles, width)]
-    below += [values.table(table, _WIDE - width - _GAP, 22) for table in by_level]
-    return column([row(films, _GAP), row(below, _GAP), row(legend(figures), _GAP)], 14)
+    width = _WIDE - sum(block.width + _GAP for block in left)
+    motion = [values.listed(singles, width), *(values.table(t, width, 22) for t in by_level)]
+    right = [_titled("Between the films", column(motion, 6))] if between else []
+    return column([row(films, _GAP), _legend(figures, _WIDE), row(left + right, _GAP)], 10)
+
+
+def _titled(title: str, block: Block) -> Block:
+    return column([line(title, 24, bold=True), Block(block.width, 1).on(RULE), block], 4)
 
 
 def _matters(measurement: Measurement) -> bool:
@@ -119,10 +140,13 @@ def _tabled(measurements: Sequence[Measurement], width: int, values: Values) -> 
 
 
 def _with_legend(figures: list[Figure], size: tuple[int, int]) -> Block:
+    return column([figures[0].labelled(size), _legend(figures, size[0])], gap=4, align=0.5)
+
+
+def _legend(figures: list[Figure], width: int) -> Block:
     entries = legend(figures)
     side_by_side = row(entries, _GAP)
-    key = side_by_side if side_by_side.width <= size[0] else column(entries)
-    return column([figures[0].labelled(size), key], gap=4, align=0.5)
+    return side_by_side if side_by_side.width <= width else column(entries)
 
 
 def _sheet(
@@ -143,16 +167,17 @@ def _sheet(
         verdict = line("No value flagged", 24, GREY)
     room = width - title.width - verdict.width - 2 * _GAP
     footing = paragraph(tables.footing(shown), room, 22, GREY).boxed(room, 0, align=0)
-    notes = [*values.footnotes.texts, *tables.key_to_tables(findings, intervals=values.intervals)]
-    remarks = [paragraph(" ".join(texts), width, SMALL, GREY) for texts in (notes, findings.notes)]
+    notes = [*values.footnotes.texts, *tables.key(findings, intervals=values.intervals)]
+    prose = [paragraph(" ".join(texts), width, SMALL, GREY) for texts in (notes, remarks(findings))]
     header = row([title, footing, verdict], _GAP, align=0.5)
-    return _framed([header, body, column(remarks, 2)], findings, revision, width)
+    return _framed([header, body, column(prose, 2)], findings, revision, width)
 
 
 def _note(findings: Findings, revision: int) -> Image.Image:
     title = line("Spine: no measurements", 44, BLACK, bold=True).padded(18, 8).on(AMBER)
     text = paragraph(summarise(findings), _NARROW - 100, 34).padded(0, 30)
-    return _framed([title, text], findings, revision, _NARROW - 100)
+    comment = paragraph(" ".join(remarks(findings)), _NARROW - 100, 26)
+    return _framed([title, text, comment], findings, revision, _NARROW - 100)
 
 
 def _framed(blocks: list[Block], findings: Findings, revision: int, width: int) -> Image.Image:

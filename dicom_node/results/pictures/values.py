@@ -1,7 +1,7 @@
 """Values as blocks. A flagged one is inverted, carries a triangle and names its threshold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dicom_node.results import tables
 from dicom_node.results.marks import Colour
@@ -17,7 +17,7 @@ from dicom_node.results.pictures.blocks import (
     paragraph,
     row,
 )
-from dicom_node.results.tables import Footnotes, Table
+from dicom_node.results.tables import Column, Footnotes, Table
 from spine_models.findings import Measurement
 from spine_models.summary import capital
 
@@ -44,11 +44,14 @@ class Values:
         }
         head_width = max(head.width for head in heads.values())
         cell_width = min((width - head_width) // len(table.columns) - _GAP, 220)
-        titles = [self._heading(m, cell_width) for m in table.columns]
+        titles = [self._heading(heading, cell_width) for heading in table.columns]
         lines = [row([Block(head_width, 1), *titles], _GAP, align=1)]
         for name, values in table.rows.items():
             cells = [self._cell(m, cell_width, size) for m in values]
-            height = max(heads[name].height, *(cell.height + 6 for cell in cells))
+            # The numbers of a row stand level, whatever is written under some of them.
+            tallest = max(cell.height for cell in cells)
+            cells = [replace(cell, height=tallest) for cell in cells]
+            height = max(heads[name].height, tallest + 6)
             boxes = [
                 cell.boxed(cell_width, height).on(_ground(m))
                 for cell, m in zip(cells, values, strict=True)
@@ -63,19 +66,18 @@ class Values:
             ink, faint = _inks(m)
             size = 30 if m.headline else 23
             value = self._marked(m.text.replace("-", "−"), m, size)
-            remarks = row(self._remarks(m, width // 2), gap=14)
-            right = column([value, remarks], align=1)
             name = capital(m.title if levels else m.label)
-            room = max(width - right.width - 40, 90)
-            left = paragraph(name, room, 22, ink if m.headline else faint, bold=m.headline)
-            entry = row([left.boxed(width - right.width - 24, 0, align=0), right], align=0.5)
+            room = width - value.width - 24
+            left = paragraph(name, room - 12, 22, ink if m.headline else faint, bold=m.headline)
+            first = row([left.boxed(room, 0, align=0), value], align=0.5)
+            entry = column([first, row(self._remarks(m, width // 2), gap=18)], align=1)
             lines.append(entry.padded(12, 4).on(_ground(m)))
         return column(lines, _GAP)
 
-    def _heading(self, measurement: Measurement, width: int) -> Block:
-        colour = WHITE if measurement.headline else GREY
-        name = paragraph(capital(measurement.label), width - 8, 19, colour, bold=True, align=0.5)
-        unit = line(tables.unit_of(measurement), SMALL, GREY)
+    def _heading(self, heading: Column, width: int) -> Block:
+        colour = WHITE if heading.headline else GREY
+        name = paragraph(heading.label, width - 8, 19, colour, bold=True, align=0.5)
+        unit = paragraph(heading.unit, width - 4, SMALL, GREY, align=0.5)
         return column([name, unit], align=0.5).boxed(width, 0)
 
     def _cell(self, measurement: Measurement | None, width: int, size: int) -> Block:

@@ -11,6 +11,8 @@ from spine_models.geometry import resample, transform
 from spine_models.inputs import Floats, Pixels, Plane
 
 _MARGIN = 1.36  # the view's size over the anatomy's
+# Levels are checked by counting from the sacrum, beside the canal: neither has a landmark.
+_SACRUM_MM, _LEAST_OVERVIEW_MM = 50, 105
 # The patient's axes that point right and down on screen, by the axis nearest a slice's normal.
 _CONVENTIONS = np.array(
     [[(0, 1, 0), (0, 0, -1)], [(1, 0, 0), (0, 0, -1)], [(1, 0, 0), (0, 1, 0)]], np.float64
@@ -23,22 +25,24 @@ class Viewport:
     to_screen: Floats  # 2×3, from the source's points
     size: tuple[int, int]
     zoom: float  # screen pixels to a millimetre, where the view has a spacing
+    focus: Floats  # two opposite corners of the part that sets the window
     sides: str | None  # the patient's directions at the left and right edges
 
     def place(self, points: ArrayLike) -> Floats:
         return transform(self.to_screen, points)
 
     def show(self, pixels: Pixels) -> NDArray[np.uint8]:
-        """The grey picture, windowed on what it shows."""
+        """The grey picture, windowed on the anatomy."""
         to_source = np.linalg.inv(np.vstack([self.to_screen, (0, 0, 1)]))[:2]
-        width, height = self.size
         shown = resample(pixels, to_source, self.size)
         # Sampled from the source, so that the black around it sets no window.
-        grid = np.mgrid[0:width:64j, 0:height:64j].reshape(2, -1).T
+        (left, top), (right, bottom) = self.focus
+        grid = np.mgrid[left:right:64j, top:bottom:64j].reshape(2, -1).T
         x, y = np.clip(transform(to_source, grid), 0, np.array(pixels.shape[::-1]) - 1).T
         low, high = np.percentile(pixels[y.astype(int), x.astype(int)], (0.5, 99.7))
+        low -= 0.04 * (high - low)
         shown -= low
-        shown *= 245 / max(high - low, 1e-6)
+        shown *= 240 / max(high - low, 1e-6)
         grey: NDArray[np.uint8] = shown.clip(0, 255, out=shown).astype(np.uint8)
         return grey
 
@@ -50,19 +54,25 @@ def fit(
     shape: tuple[int, ...],
     size: tuple[int, int],
     zoom: float | None = None,
+    subject: Floats | None = None,
 ) -> Viewport:
-    """Fit the anatomy into `size`, or centre it at a `zoom` that several figures share."""
+    """Fit the anatomy, or `subject`, into `size`; or centre it at a `zoom` that figures share."""
     turn, sides = _upright(plane, marks)
     axes = turn * (view.spacing_mm or (1, view.pixel_aspect))
     corners = np.array([(0, 0), shape[::-1]]) @ axes.T
     start, stop = corners.min(axis=0), corners.max(axis=0)
     anatomy = marks.anatomy @ axes.T if len(marks.anatomy) > 1 else corners
-    extent = np.maximum(np.ptp(anatomy, axis=0), 1e-6) * _MARGIN
+    shown = anatomy if subject is None else subject @ axes.T
+    extent = np.maximum(np.ptp(shown, axis=0), 1e-6) * _MARGIN
+    if view.role == "overview":
+        extent = np.maximum(np.add(extent, (0, _SACRUM_MM)), _LEAST_OVERVIEW_MM)
     zoom = zoom or float((size / np.minimum(extent, stop - start)).min())
     half = np.minimum(np.array(size) / zoom, stop - start) / 2
-    centre = np.clip((anatomy.min(axis=0) + anatomy.max(axis=0)) / 2, start + half, stop - half)
-    to_screen = np.column_stack([axes * zoom, np.array(size) / 2 - centre * zoom])
-    return Viewport(to_screen, size, zoom, sides)
+    centre = np.clip((shown.min(axis=0) + shown.max(axis=0)) / 2, start + half, stop - half)
+    offset = np.array(size) / 2 - centre * zoom
+    margin = (0.2 if plane else 0.1) * np.ptp(anatomy, axis=0).max()
+    focus = np.array([anatomy.min(axis=0) - margin, anatomy.max(axis=0) + margin]) * zoom + offset
+    return Viewport(np.column_stack([axes * zoom, offset]), size, zoom, focus, sides)
 
 
 def _upright(plane: Plane | None, marks: Marks) -> tuple[Floats, str | None]:
