@@ -1,14 +1,16 @@
 """Choosing a device and a precision, and moving weights between networks and model folders."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from spine_models.folder import ModelError, ModelFolder
 
 NetworkT = TypeVar("NetworkT", bound=nn.Module)
+OutputT = TypeVar("OutputT")
 
 
 def choose_device(name: str) -> torch.device:
@@ -25,6 +27,28 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     if device.type == "cuda":
         return torch.autocast("cuda", torch.float16)
     return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
+@torch.inference_mode()
+def infer(network: Callable[[Tensor], OutputT], images: Tensor) -> OutputT:
+    """The network's output, a tensor or a named tuple of them, halving a batch that does not fit.
+
+    CUDA runs in fp16. Processors run in fp32, so that all of them give a study the same numbers.
+    """
+    try:
+        with torch.autocast(images.device.type, torch.float16, enabled=images.is_cuda):
+            return network(images)
+    except torch.OutOfMemoryError:
+        if len(images) == 1:
+            raise
+    # Outside the handler, whose traceback holds the failed attempt's tensors.
+    return cast(OutputT, _joined([infer(network, half) for half in images.chunk(2)]))
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*(_joined(list(field)) for field in zip(*parts, strict=True)))
+    return None if parts[0] is None else torch.cat(parts)
 
 
 def place(network: NetworkT, device: torch.device) -> NetworkT:
