@@ -1,5 +1,6 @@
 """Lateral cervical radiographs as a kind of study. Importing this does not import torch."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from spine_models.cervical.anatomy import LANDMARKS, VERTEBRAE
@@ -7,7 +8,7 @@ from spine_models.cervical.measure import measure, renumber
 from spine_models.cervical.phantom import phantom
 from spine_models.folder import ModelFolder
 from spine_models.inputs import RadiographStudy
-from spine_models.kind import Kind, Model
+from spine_models.kind import Kind, Model, Reviewed
 from spine_models.thresholds import Thresholds
 from spine_models.training.jobs import Evaluation, EvaluationJob, TrainingJob
 
@@ -30,6 +31,12 @@ def _evaluate(job: EvaluationJob) -> Evaluation:
     return evaluate(job)
 
 
+def _save_reviewed(studies: Iterable[Reviewed[RadiographStudy]], folder: Path) -> None:
+    from spine_models.cervical.data.reviewed import save_reviewed
+
+    save_reviewed(studies, folder)
+
+
 CERVICAL: Kind[RadiographStudy] = Kind(
     name="cervical",
     title="Cervical radiograph",
@@ -45,4 +52,5 @@ CERVICAL: Kind[RadiographStudy] = Kind(
     phantom=phantom,
     train=_train,
     evaluate=_evaluate,
+    save_reviewed=_save_reviewed,
 )

@@ -11,7 +11,7 @@ from spine_models.cervical.calibration import Calibration, Doubt
 from spine_models.cervical.evidence import Evidence, reportable
 from spine_models.cervical.measure import landmarks_of, measure
 from spine_models.cervical.motion import positions
-from spine_models.cervical.pyramid import Pyramid
+from spine_models.cervical.pyramid import Pyramid, pixel_aspect
 from spine_models.cervical.reader import NeckReader
 from spine_models.findings import Assessment, Declined, Markup, Position, View
 from spine_models.folder import ModelFolder
@@ -59,9 +59,9 @@ class CervicalModel:
         return self.report(necks, [f"A film was passed over. {one.reason}" for one in telling])
 
     def examine(self, film: Radiograph) -> Evidence | None:
-        if min(film.shape) < SMALLEST_SIDE or not 0.2 < _aspect(film) < 5:
+        if min(film.shape) < SMALLEST_SIDE or not 0.2 < pixel_aspect(film) < 5:
             return None
-        return self.reader.read(Pyramid(film.pixels, _aspect(film)), self.calibration.presence)
+        return self.reader.read(Pyramid(film.pixels, pixel_aspect(film)), self.calibration.presence)
 
     def neck(self, film: Radiograph, evidence: Evidence | None) -> Neck:
         if evidence is None:
@@ -79,7 +79,7 @@ class CervicalModel:
             landmarks=tuple(
                 landmark
                 for neck, view in shown.items()
-                for landmark in landmarks_of(view, neck.corners / (1, _aspect(neck.film)))
+                for landmark in landmarks_of(view, neck.corners / (1, pixel_aspect(neck.film)))
             ),
         )
         doubts = {neck.film.key: neck.doubt for neck in necks}
@@ -94,10 +94,6 @@ class CervicalModel:
         )
 
 
-def _aspect(film: Radiograph) -> float:
-    return film.spacing_mm[1] / film.spacing_mm[0] if film.spacing_mm else film.pixel_aspect
-
-
 def _views(necks: Sequence[tuple[Neck, Position]]) -> Iterator[View]:
     totals, seen = Counter(position for _, position in necks), Counter[Position]()
     for neck, position in necks:
@@ -108,7 +104,7 @@ def _views(necks: Sequence[tuple[Neck, Position]]) -> Iterator[View]:
             frame=neck.film.frame,
             title=f"{title} {seen[position]}" if totals[position] > 1 else title,
             spacing_mm=neck.film.spacing_mm,
-            pixel_aspect=_aspect(neck.film),
+            pixel_aspect=pixel_aspect(neck.film),
             position=position,
             scale=neck.film.scale,
             upright=neck.film.upright,

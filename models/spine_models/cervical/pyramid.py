@@ -5,7 +5,11 @@ import numpy as np
 
 from spine_models.cervical.pose import Frame, Window
 from spine_models.geometry import resample
-from spine_models.inputs import Pixels
+from spine_models.inputs import Pixels, Radiograph
+
+
+def pixel_aspect(film: Radiograph) -> float:
+    return film.spacing_mm[1] / film.spacing_mm[0] if film.spacing_mm else film.pixel_aspect
 
 
 class Pyramid:

@@ -20,6 +20,7 @@ from spine_models.inputs import Floats
 from spine_models.networks.adaptive import cell_centres
 from spine_models.networks.dekr import STRIDE, Maps, decode, peaks, pose_at
 from spine_models.networks.dekr_losses import PRESENCE_OFFSET, presence
+from spine_models.networks.runtime import infer
 
 SEARCH_ROUNDS = (  # the film's quarter turns, and its longer side in pixels
     ((0,), (96, 176)),
@@ -165,11 +166,9 @@ class NeckReader:
         )
         return corners.mean(axis=0), visible.mean(axis=1), np.hypot(spread, scatter_mm)
 
-    @torch.inference_mode()
     def _run(self, part: str, film: Pyramid, frames: Sequence[Frame], window: Window) -> _Crops:
         images = torch.from_numpy(np.array([film.crop(frame, window) for frame in frames]))
-        with torch.autocast(self.device.type, torch.float16, enabled=self.device.type == "cuda"):
-            maps = self.networks[part](images[:, None].to(self.device))
+        maps = infer(self.networks[part], images[:, None].to(self.device))
         return _Crops(maps, [window.to_film(frame) for frame in frames])
 
 

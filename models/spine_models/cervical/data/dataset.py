@@ -52,16 +52,16 @@ def read_shapes(data: Path) -> Floats | None:
     return None
 
 
-def json_files(data: Path, key: str) -> list[Path]:
-    """The JSON files that mention a key."""
+def json_files(data: Path, *keys: str) -> list[Path]:
+    """The JSON files that mention all these keys."""
     files = [data] if data.is_file() else sorted(data.rglob("*.json"))
-    return [file for file in files if f'"{key}"'.encode() in file.read_bytes()]
+    return [file for file in files if all(f'"{k}"'.encode() in file.read_bytes() for k in keys)]
 
 
 def _cases(data: Path) -> Iterator[Case]:
     for file in json_files(data, "annotations"):
         yield from coco.read_coco(file)
-    if labelme := json_files(data, "imagePath") or json_files(data, "label"):
+    if labelme := json_files(data, "shapes", "label"):
         images = {file.stem: file for file in data.rglob("*") if file.suffix.lower() == ".png"}
         yield from (csxa.read_labelme(file, images) for file in labelme)
     for file in sorted(data.rglob(radiographs.FILE)):

@@ -25,7 +25,6 @@ WORST = 14
 def evaluate(job: EvaluationJob) -> Evaluation:
     """A model trained with `--fold` is scored on that fold, and several such are pooled."""
     folders = [ModelFolder.open(path, "cervical") for path in job.models or [SHIPPED / "cervical"]]
-    job.out.mkdir(parents=True, exist_ok=True)
     if all("paper" in folder.manifest.parts for folder in folders):
         return Evaluation(figures=tuple(score_paper(job, folder) for folder in folders))
     dataset = Dataset.read(job.data, job.corruption)
@@ -45,6 +44,8 @@ def evaluate(job: EvaluationJob) -> Evaluation:
     models = [CervicalModel(folder, job.device) for folder in folders]
     by_fold = [_run(model, cases) for model, cases in zip(models, unseen, strict=True)]
     outcomes = [outcome for fold in by_fold for outcome in fold]
+    if job.errors_only:
+        return Evaluation(figures=(), errors=tuple(case_errors(outcomes)))
     figures: list[Figure] = []
     notes = ["Where a film has no spacing, millimetres are nominal: 80 from C2 to C7."]
     if outcomes:

@@ -23,6 +23,7 @@ def draw_sheet(outcomes: Sequence[Outcome], file: Path) -> None:
     if tiles:
         tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % COLUMNS)
         rows = [np.hstack(tiles[start:][:COLUMNS]) for start in range(0, len(tiles), COLUMNS)]
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(cv2.imencode(".png", np.vstack(rows))[1].tobytes())
 
 

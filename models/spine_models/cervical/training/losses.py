@@ -23,7 +23,8 @@ def search_losses(maps: Maps, targets: Targets) -> dict[str, Tensor]:
 
 def landmark_losses(maps: Maps, targets: Targets) -> dict[str, Tensor]:
     fixed = maps._replace(heatmaps=maps.heatmaps.detach())
-    visible = targets.visible.where(targets.points[..., 0].isfinite(), torch.nan)
+    is_neck = targets.points[..., 0].isfinite().any(dim=1, keepdim=True)
+    visible = targets.visible.where(is_neck, torch.nan)
     return likelihood_losses(maps, targets.points) | {
         "visibility": _visibility(expected(fixed).extras[..., 0], visible)
     }
