@@ -129,7 +129,7 @@ def describe(dataset: Dataset) -> Header:
         for keyword in ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID"):
             if not text(dataset, keyword):
                 raise Unreadable(f"The DICOM header has no {keyword}.")
-        born, studied = _date(dataset, "PatientBirthDate"), _date(dataset, "StudyDate")
+        born, studied = date_of(dataset, "PatientBirthDate"), date_of(dataset, "StudyDate")
         words = ("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName")
         maker = (text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName"))
         return Header(
@@ -149,7 +149,7 @@ def describe(dataset: Dataset) -> Header:
             study_time=text(dataset, "StudyTime"),
             description=text(dataset, "StudyDescription"),
             scanner=" ".join(filter(None, maker)),
-            names_spine=any(_SPINE_WORDS.search(text(dataset, keyword)) for keyword in words),
+            names_spine=any(names_spine(text(dataset, keyword)) for keyword in words),
         )
 
 
@@ -160,7 +160,11 @@ def text(dataset: Dataset, keyword: str) -> str:
     return "\\".join(map(str, parts)).replace("\0", "").strip()
 
 
-def _date(dataset: Dataset, keyword: str) -> date | None:
+def names_spine(description: str) -> bool:
+    return bool(_SPINE_WORDS.search(description))
+
+
+def date_of(dataset: Dataset, keyword: str) -> date | None:
     try:
         return date.fromisoformat(text(dataset, keyword).replace(".", ""))
     except ValueError:
