@@ -178,7 +178,7 @@ def _notes(measured: Sequence[Measured], refused: Sequence[Refused], plan: Plan)
     if plan.off_disc:
         yield f"Slices of {_series(plan.off_disc)} that miss the lumbar discs were not measured."
     if plan.unplaced:
-        yield f"Slices of {_series(plan.unplaced)} were not measured: the discs could not be found in them."
+        yield f"Slices of {_series(plan.unplaced)} were not measured: their levels are unknown."
 
 
 def explain(plan: Plan, refused: Sequence[Refused], *, of_spine: bool) -> Declined:

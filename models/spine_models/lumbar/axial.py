@@ -71,7 +71,7 @@ def locate(network: UNet, images: Sequence[Slice]) -> list[Spot]:
 
 def _peak(heat: Pixels) -> Floats:
     row, column = np.unravel_index(heat.argmax(), heat.shape)
-    rows, columns = np.indices(heat.shape)
+    rows, columns = np.mgrid[: heat.shape[0], : heat.shape[1]]
     near = np.hypot(rows - row, columns - column) < 5
     weights = (heat[near] - 0.3 * heat.max()).clip(1e-12)
     peak: Floats = np.average([columns[near], rows[near]], axis=1, weights=weights) + 0.5

@@ -24,7 +24,7 @@ class Calibration(Value):
 
 
 def doubt(drawing: Drawing) -> Indices:
-    """What each value's error grows with: the undecided band, times the outline's size for areas."""
+    """What each error grows with: the undecided band, and for an area the outline's size too."""
     sac, disc, indices = drawing.sac_doubt_mm, drawing.disc_doubt_mm, drawing.indices
     return Indices(
         dural_sac_diameter=sac,

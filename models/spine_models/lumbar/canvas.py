@@ -18,7 +18,7 @@ def rotation(angle_deg: float) -> Floats:
 class Oval:
     """The superellipse |x/a|^power + |y/b|^power = 1: an ellipse at 2, and boxier above."""
 
-    centre: ArrayLike
+    centre: Floats | tuple[float, float]
     radii: tuple[float, float]
     angle_deg: float = 0
     power: float = 2
@@ -27,7 +27,8 @@ class Oval:
         turn = np.linspace(0, 2 * np.pi, corners, endpoint=False)
         rays = np.column_stack([np.cos(turn), np.sin(turn)])
         rays /= np.linalg.norm(rays, self.power, axis=1, keepdims=True)
-        return rays * self.radii @ rotation(self.angle_deg).T + np.asarray(self.centre, np.float64)
+        points: Floats = rays * self.radii @ rotation(self.angle_deg).T + self.centre
+        return points
 
 
 class Canvas:

@@ -13,8 +13,9 @@ MAPS = DISC_MAP, VERTEBRA_MAP, CANAL_MAP, LUMBOSACRAL_MAP = range(4)
 SAME_DISC_MM = 9  # fragments this close along the spine are one collapsed disc
 STEP_MM = (15, 52)  # from one disc to the next
 SKIPPED = 1.55  # a step this many times the usual one hides a disc
+SACRAL_DEG = 36  # a disc that slopes more is L5-S1: L4-L5 seldom slopes by 30°
 SACRUM_MM = 12  # of S1 must be in view
-LUMBOSACRAL = 0.3  # the least belief that the lowest disc is L5-S1
+LUMBOSACRAL = 0.45  # the least belief that the lowest disc is L5-S1
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Blob:
 
 def find_blobs(disc: Pixels, lumbosacral: Pixels, pixel_mm: float) -> list[Blob]:
     """The longest chain of discs in the map, from the lowest up."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((disc > 0.35).astype(np.uint8))
+    count, labels, stats, _ = cv2.connectedComponentsWithStats((disc > 0.45).astype(np.uint8))
     blobs: list[Blob] = []
     for label in sorted(range(1, count), key=lambda n: -stats[n, cv2.CC_STAT_AREA]):
         rows, columns = np.nonzero(labels == label)
@@ -92,12 +93,15 @@ def _weight(chain: list[Blob]) -> float:
 
 
 def without_residual(blobs: list[Blob]) -> list[Blob]:
-    """Drop an S1-S2 disc: one below the likeliest L5-S1, and smaller than it."""
+    """Drop an S1-S2 disc: a short one, below a disc that is likelier to be L5-S1."""
     if len(blobs) < 2:
         return blobs
     lowest, above = blobs[:2]
-    smaller = lowest.area_mm2 < 0.7 * above.area_mm2 or lowest.length_mm < 0.8 * above.length_mm
-    return blobs[1:] if smaller and above.lumbosacral > max(0.4, lowest.lumbosacral) else blobs
+    steep = abs(above.axis[1]) > np.sin(np.radians(SACRAL_DEG))
+    unlikely = above.lumbosacral > max(0.4, lowest.lumbosacral)
+    if lowest.length_mm < 0.8 * above.length_mm and (steep or unlikely):
+        return [replace(above, lumbosacral=max(above.lumbosacral, lowest.lumbosacral)), *blobs[2:]]
+    return blobs
 
 
 def number(blobs: list[Blob]) -> list[Blob]:

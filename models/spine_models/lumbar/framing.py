@@ -52,7 +52,7 @@ def _axes(plane: Plane) -> Floats:
 def above_black(pixels: NDArray[Any]) -> Pixels:
     """Put air at zero, which is also what a patch shows beyond the image's edge."""
     black = np.percentile(pixels[:: 1 + len(pixels) // 64, ::3], 0.5)
-    return np.maximum(pixels.astype(np.float32) - np.float32(black), 0)
+    return np.asarray(np.maximum(pixels.astype(np.float32) - np.float32(black), 0))
 
 
 def white_of(patch: Pixels) -> float:

@@ -74,8 +74,7 @@ class Cut:
     @property
     def neighbours(self) -> list[Slice]:
         """The level's other slices, two on each side at most."""
-        near = sorted(self.stack.slices, key=self._distance_mm)
-        near = [image for image in near[1:] if self._distance_mm(image) <= LEVEL_MM]
+        near = [image for image in self.stack.slices if 0.1 < self._distance_mm(image) <= LEVEL_MM]
         return near if len(near) <= 4 else _spread(near, self.image)
 
     def _distance_mm(self, image: Slice) -> float:
@@ -115,7 +114,8 @@ def _tilt_deg(disc: Disc, image: Slice, sagittal: Slice) -> float:
     """The angle between the disc and the slice's trace on the sagittal image."""
     sideways, normal = sagittal.plane.normal, image.plane.normal
     seen = normal - sideways * (normal @ sideways)
-    return float(np.degrees(np.arccos(min(1, abs(seen @ disc.up) / np.linalg.norm(seen)))))
+    cosine = float(abs(seen @ disc.up) / np.linalg.norm(seen))
+    return float(np.degrees(np.arccos(min(cosine, 1.0))))
 
 
 def is_slab(stack: Stack) -> bool:

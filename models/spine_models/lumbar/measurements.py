@@ -111,7 +111,7 @@ def _outline(markup: Markup, view: View, structure: Structure) -> Floats:
     polygon = np.array(found[0].points, np.float64)
     if len(polygon) < 3 or crosses_itself(polygon) or area(polygon) < 1:
         raise Declined(
-            f"The outline of the {name} on {view.title} must be one loop that does not cross itself.",
+            f"The outline of the {name} on {view.title} must be a loop that never crosses itself.",
             of_spine=True,
         )
     return polygon

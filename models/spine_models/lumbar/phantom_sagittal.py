@@ -73,4 +73,5 @@ def _between(lower: Oval, upper: Oval) -> Oval:
 
 
 def _behind(oval: Oval, gap_mm: float) -> Floats:
-    return np.asarray(oval.centre) + rotation(oval.angle_deg) @ (oval.radii[0] + gap_mm, 0)
+    point: Floats = rotation(oval.angle_deg) @ (oval.radii[0] + gap_mm, 0) + oval.centre
+    return point

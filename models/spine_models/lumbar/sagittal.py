@@ -51,17 +51,17 @@ def find_column(network: UNet, stack: Stack) -> Column | None:
         return list(map(_Seen, images, as_array(logits(network, patches).sigmoid())))
 
     # Decoding costs more than the network does, so go outwards only while the canal is that way.
-    start = max(0, len(slices) // 2 - 1)
-    seen = look(slices[start : start + 3])
+    start = max(0, len(slices) // 2 - 2)
+    seen = look(slices[start : start + 5])
     while start > 0 and _leads_on(seen[0], seen):
         start -= 1
         seen = look(slices[start : start + 1]) + seen
     while (stop := start + len(seen)) < len(slices) and _leads_on(seen[-1], seen):
         seen += look(slices[stop : stop + 1])
 
-    # A scoliotic spine is on another slice at each height.
-    weights = np.array([each.canal for each in seen]) + 2
-    fused = np.einsum("nr,nmrc->mrc", weights / weights.sum(axis=0), [each.maps for each in seen])
+    # A scoliotic spine is on another slice at each height, and some discs are on only one.
+    weights, maps = np.array([each.canal for each in seen]) + 2, np.array([s.maps for s in seen])
+    fused = (np.einsum("nr,nmrc->mrc", weights / weights.sum(axis=0), maps) + maps.max(axis=0)) / 2
     blobs = column.find_blobs(fused[DISC_MAP], fused[LUMBOSACRAL_MAP], SAGITTAL_PIXEL_MM)
     blobs = column.without_residual(blobs)
     if len(blobs) < FEWEST_DISCS:
@@ -101,6 +101,6 @@ def _onto(image: Slice, reference: Slice, matrix: Floats) -> Floats:
 
 def _leads_on(outer: _Seen, seen: list[_Seen]) -> bool:
     """Whether the canal has yet to be found, or 60 mm of it are best seen on the outer slice."""
-    others = np.max([each.canal for each in seen if each is not outer] or [0.0], axis=0)
+    others = np.max([each.canal for each in seen if each is not outer] or [0 * outer.canal], axis=0)
     lost = max(each.canal.sum() for each in seen) * SAGITTAL_PIXEL_MM**2 < 600
     return bool(lost or (outer.canal > 1.1 * others + 1).sum() * SAGITTAL_PIXEL_MM > 60)

@@ -39,7 +39,7 @@ class Dataset:
         sagittal = tuple(read_sagittal(root))
         if not axial and not sagittal:
             raise TrainingError(
-                f"{root} holds no labelled lumbar images: no L1_*.png masks, NIfTI masks or {TABLE}."
+                f"{root} holds no lumbar labels: no L1_*.png masks, NIfTI masks or {TABLE}."
             )
         return cls(axial, sagittal, fold)
 

@@ -51,13 +51,13 @@ def _load(file: Path) -> tuple[NDArray[Any], Floats]:
     from nibabel.filebasedimages import ImageFileError
 
     try:
-        image = nibabel.funcs.squeeze_image(nibabel.load(file))
+        image: Any = nibabel.load(file)
         volume = np.atleast_3d(np.asarray(image.dataobj))
     except (ImageFileError, OSError, EOFError, zlib.error) as error:
         raise TrainingError(f"{file} is not a readable NIfTI file.") from error
-    if volume.ndim != 3:
-        raise TrainingError(f"The mask {file} has {volume.ndim} dimensions, not 3.")
-    return volume, RAS_TO_LPS @ image.affine
+    if volume.size != np.prod(volume.shape[:3]):
+        raise TrainingError(f"The mask {file} holds several volumes; save one.")
+    return volume.reshape(volume.shape[:3]), RAS_TO_LPS @ image.affine
 
 
 def _pair(
@@ -83,8 +83,7 @@ def _pair(
     ]
     mask = as_mask(labels, CLASSES, image.shape, file)
     reached = np.array([start, along_first, along_second])
-    if not np.allclose(
-        [reached.min(0), reached.max(0)], [(0, 0), np.subtract(image.shape[::-1], 1)], atol=1
-    ):
+    margins = np.array([reached.min(axis=0), np.array(image.shape[::-1]) - 1 - reached.max(axis=0)])
+    if np.abs(margins).max() > 1:
         raise TrainingError(f"The mask {file} covers another field than its images do.")
     return image, mask

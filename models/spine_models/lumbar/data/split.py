@@ -22,11 +22,11 @@ def split_patients(
     paper's cross-validation, and that group is the validation split.
     """
     splits = {name: _committed(series).get(name) or split_by_hash(name) for name in patients}
-    if len(splits) > 2 and "test" not in splits.values():
+    unlisted = [name for name in splits if name not in _committed(series)]
+    if len(unlisted) > 2 and "test" not in splits.values():
         # A small site still gets a test patient. As its set grows, a patient who was not the
         # lowest never becomes so, and thus nobody moves from training to testing.
-        if unlisted := [name for name in splits if name not in _committed(series)]:
-            splits[min(unlisted, key=lambda name: (patient_hash(name) % 100, name))] = "test"
+        splits[min(unlisted, key=lambda name: (patient_hash(name) % 100, name))] = "test"
     if fold is not None:
         if fold >= FOLDS:
             raise TrainingError(f"The lumbar folds are numbered 0 to {FOLDS - 1}.")

@@ -95,7 +95,7 @@ def _column(title: str) -> str:
 def _number(row: dict[str, str], name: str, place: str) -> float:
     """`1,234` and `1.234` are ambiguous, but at most one reading is of a possible size."""
     low, high = RANGES[name]
-    text = re.sub(r"[\s'’]|mm[²2]?$", "", row.get(name, ""))
+    text = re.sub(r"[\s'\u2019]|mm[²2]?$", "", row.get(name, ""))
     readings = []
     for point, group in (".,", ",."):
         whole = rf"(\d{{1,3}}(\{group}\d{{3}})+|\d*)"

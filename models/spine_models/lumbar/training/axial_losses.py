@@ -87,7 +87,7 @@ def locator_losses(
         if chance < 0.45:  # real tissue in the wrong arrangement
             return spine(rng, rng.uniform(0.6, 1.6), 40, rng.uniform(80, 280)).patch
         if chance < 0.65 and sagittal:
-            return _sagittal_patch(sagittal[rng.integers(len(sagittal))], rng)
+            return _sagittal_patch(sagittal[int(rng.integers(len(sagittal)))], rng)
         canvas = Canvas((FIELD_SIDE, FIELD_SIDE), FIELD_PIXEL_MM * rng.uniform(0.8, 1.25))
         return rescan(unit_white(draw_other(canvas, rng)), rng)
 
@@ -119,7 +119,7 @@ def _source(
 ) -> Source:
     if rng.random() < stage.phantoms:
         return Source.of_phantom(random_phantom(rng), field_mm, rng)
-    return Source.of_case(cases[rng.integers(len(cases))])
+    return Source.of_case(cases[int(rng.integers(len(cases)))])
 
 
 def _sagittal_patch(case: SagittalCase, rng: np.random.Generator) -> Pixels:

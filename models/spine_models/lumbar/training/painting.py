@@ -22,7 +22,7 @@ def paint(
         return t1
     disc_grey, sac_grey = ((t1 * mask).sum() / mask.sum() + 1e-3 for mask in (disc, sac))
     lean = min(1.25 * max(disc_grey, sac_grey), 0.55)
-    fat = np.clip((t1 - lean) / (0.75 - lean), 0, 1)
+    fat = np.clip((t1 - lean) / (0.75 - lean), 0, 1).astype(np.float32)
     style = rng.random()
     if style < 0.1:
         knots = (0, *rng.uniform((0.15, 0.08, 0.03), (0.35, 0.35, 0.35)))
@@ -47,12 +47,12 @@ def _paint_disc(
     """A dark annulus, round a nucleus that is anything from bright to dry."""
     inside = _depth_mm(disc, pixel_mm, rng) - rng.uniform(-0.3, 1.2)
     annulus = np.clip(0.5 + inside / rng.uniform(1, 3.5), 0, 1) * (1 - fat)
-    image = image * (1 - rng.uniform(0, 0.65) * annulus)
+    darkened = image * (1 - rng.uniform(0, 0.65) * annulus)
     depth = cv2.distanceTransform((disc > 0.5).astype(np.uint8), cv2.DIST_L2, 3) * pixel_mm
     depth += rng.uniform(0.3, 2) * _grain(image, 9 / pixel_mm, rng)
     nucleus = np.clip((depth - rng.uniform(1, 8)) / rng.uniform(2, 9), 0, 1) * annulus
     mottle = 1 + rng.uniform(0, 0.3) * _grain(image, rng.uniform(2, 8) / pixel_mm, rng)
-    return np.asarray(image + 0.75 * rng.random() ** 1.7 * nucleus * mottle, np.float32)
+    return np.asarray(darkened + 0.75 * rng.random() ** 1.7 * nucleus * mottle, np.float32)
 
 
 def _depth_mm(mask: Pixels, pixel_mm: float, rng: np.random.Generator) -> Pixels:

@@ -5,14 +5,15 @@ slices are thick and show a bright nucleus, so both are painted in.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spine_models.inputs import Pixels
+from spine_models.geometry import angle_deg
+from spine_models.inputs import Floats, Pixels
 from spine_models.lumbar.canvas import Canvas, Oval
 from spine_models.lumbar.column import (
     CANAL_MAP,
@@ -46,7 +47,7 @@ KEPT_MM = 1.1  # the pixel size that slices are kept at between samples
 class _Patient:
     images: list[Pixels]
     maps: list[Pixels]  # (rows, columns, MAPS)
-    residual: Pixels  # where an S1-S2 disc would be
+    residual: Oval  # an S1-S2 disc, from the slices' centre
     middle_mm: tuple[float, float]
 
 
@@ -63,6 +64,8 @@ def disc_losses(network: nn.Module, cases: Sequence[SagittalCase], stage: UNetSt
         else:
             patch, maps = _cut(patients[rng.integers(len(patients))], stage.painted, rng)
         patch = rescan(unit_white(patch), rng, 1.4)
+        if rng.random() < 0.15:  # a narrow window, in which marrow is white
+            patch = patch.clip(0, np.percentile(patch, rng.uniform(75, 95)))
         seen = np.ones_like(patch)
         if rng.random() < 0.25:
             limit_field(seen, rng, 0.25)
@@ -71,7 +74,7 @@ def disc_losses(network: nn.Module, cases: Sequence[SagittalCase], stage: UNetSt
         patch, maps = patch * seen, maps * seen[..., None]
         # On a whole field, fat outside this patch often sets the white.
         dimmed = (standardise(patch) + 1.5) * rng.uniform(0.7, 1.15) - 1.5
-        return dimmed, maps.transpose(2, 0, 1)
+        return dimmed.astype(np.float32), maps.transpose(2, 0, 1)
 
     def losses(rng: np.random.Generator) -> dict[str, Tensor]:
         images, maps = zip(*(sample(rng) for _ in range(stage.batch_size)), strict=True)
@@ -104,12 +107,25 @@ def _prepare(case: SagittalCase) -> _Patient:
     return _Patient(images, maps, _residual(images[len(images) // 2], lowest), tuple(middle))
 
 
-def _residual(image: Pixels, lumbosacral: Blob) -> Pixels:
-    """The dark streaks one vertebra below L5-S1."""
-    region = Canvas((image.shape[1], image.shape[0]), KEPT_MM)
-    centre = lumbosacral.centre - 31 * lumbosacral.up + 4 * lumbosacral.axis
-    region.fill(Oval(centre - np.array(image.shape[::-1]) * KEPT_MM / 2, (12, 12)), 1)
-    return np.asarray(region.pixels * (blur(image, 0.8) < 0.7 * blur(image, 6)), np.float32)
+def _residual(image: Pixels, lumbosacral: Blob) -> Oval:
+    """The S1-S2 disc, as the darkest streak one vertebra below L5-S1, at the size of a real disc."""
+    slope_deg = angle_deg(np.array([1.0, 0]), lumbosacral.axis)
+    below, back, turn = np.mgrid[24:39, -2:13:2, -35:6:5].reshape(3, -1)
+    centres = (
+        lumbosacral.centre - np.outer(below, lumbosacral.up) + np.outer(back, lumbosacral.axis)
+    )
+    turned = np.radians(slope_deg + turn)
+    along = np.column_stack([np.cos(turned), np.sin(turned)])
+    points = centres[:, None] + along[:, None] * np.arange(-9, 10)[:, None]
+    darkness = blur(image, 3) - blur(image, 0.8)
+    best = _warp(darkness, points / KEPT_MM).sum(axis=1).argmax()
+    centre = centres[best] - np.array(image.shape[::-1]) * KEPT_MM / 2
+    return Oval(centre, (lumbosacral.length_mm / 2, 4), slope_deg + turn[best])
+
+
+def _warp(layers: Pixels, places: Floats) -> Pixels:
+    xy = places.astype(np.float32) - 0.5
+    return np.asarray(cv2.remap(layers, xy[..., 0], xy[..., 1], cv2.INTER_LINEAR))
 
 
 def _draw_patient(rng: np.random.Generator) -> _Patient:
@@ -128,7 +144,7 @@ def _draw_patient(rng: np.random.Generator) -> _Patient:
     maps[..., CANAL_MAP] *= image > 0.7
     maps[..., VERTEBRA_MAP] *= 1 - maps[..., DISC_MAP]
     middle = canvas.to_image(spine.discs[2].centre) * KEPT_MM
-    return _Patient([image], [maps], np.zeros_like(image), tuple(middle))
+    return _Patient([image], [maps], spine.residual, tuple(middle))
 
 
 def _cut(patient: _Patient, painted: float, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
@@ -138,19 +154,19 @@ def _cut(patient: _Patient, painted: float, rng: np.random.Generator) -> tuple[P
     share = np.float32(rng.uniform(0, 0.5))
     grid = np.dstack(np.meshgrid(np.arange(WIDTH) - WIDTH / 2, np.arange(HEIGHT) - HEIGHT / 2))
     grid = grid + np.dstack([smooth_noise(rng, (HEIGHT, WIDTH), 45) for _ in range(2)]) * (3, 2)
-    pose = random_pose(rng, turn_deg=8, zoom=0.08, stretch=0.05, mirror=False)
+    pose = random_pose(rng, turn_deg=10, zoom=0.08, stretch=0.05, mirror=False)
     shift = rng.normal((10, 5), (45, 70) if rng.random() < 0.25 else (14, 25))
     places = (grid @ pose.T * SAGITTAL_PIXEL_MM + patient.middle_mm + shift) / KEPT_MM
 
-    def warp(layers: Pixels) -> Pixels:
-        return np.asarray(cv2.remap(layers, places.astype(np.float32), None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
-
     patch, maps = (
-        warp(layers[chosen]) * (1 - share) + warp(layers[beside]) * share
+        _warp(layers[chosen], places) * (1 - share) + _warp(layers[beside], places) * share
         for layers in (patient.images, patient.maps)
     )
     if rng.random() < painted:
-        patch = _paint(patch, maps, warp(patient.residual), rng)
+        canvas, whole = Canvas(patient.images[0].shape[1::-1], KEPT_MM), patient.residual
+        radii = (whole.radii[0] * rng.uniform(0.45, 0.8), whole.radii[1] * rng.uniform(0.4, 1))
+        canvas.fill(replace(whole, radii=radii), float(rng.random() < 0.7))
+        patch = _paint(patch, maps, _warp(canvas.pixels, places), rng)
     return patch, maps
 
 
@@ -159,14 +175,16 @@ def _paint(patch: Pixels, maps: Pixels, residual: Pixels, rng: np.random.Generat
         return smooth_noise(rng, patch.shape, pixels)
 
     disc, vertebra, canal = (maps[..., place] for place in (DISC_MAP, VERTEBRA_MAP, CANAL_MAP))
+    patch = patch * (1 - rng.uniform(0.6, 0.9) * residual)
+    disc = disc + residual  # which must be told from the others by its shape and place alone
     marrow = float((patch * vertebra).sum() / (vertebra.sum() + 1))
     if rng.random() < 0.2:  # T1: dark fluid, and grey discs
         fluid = np.clip(4 * blur(canal, 1.5), 0, 1)
         patch = patch + fluid * np.minimum(0, marrow * rng.uniform(0.2, 0.6) + 0.1 * patch - patch)
-        patch = patch + blur(disc + residual, 0.6) * marrow * rng.uniform(0.1, 0.5)
+        patch = patch + blur(disc, 0.6) * marrow * rng.uniform(0.1, 0.5)
     else:
         nuclei = np.clip((blur(disc, 1.3) - rng.uniform(0.35, 0.6)) * 3.5, 0, 1)
-        nuclei += np.clip(blur(residual, 0.8) * 2 - 0.7, 0, 1) * rng.uniform(0, 1.3)
+        nuclei += np.clip(blur(residual, 0.8) * 3 - 1.5, 0, 1) * rng.random()
         water = np.clip(rng.uniform(0.1, 0.6) + 0.25 * field(22), 0, 0.9)
         patch = patch + nuclei * water * (1 + 0.15 * field(3))
     if rng.random() < 0.5:  # no saturation band, so that the bowel shows
