@@ -83,7 +83,9 @@ def test_correction_changes_only_what_rests_on_the_moved_corner(measured):
         for mark in measured.landmarks
     ]
     markup = Markup(views=measured.views, landmarks=landmarks)
-    revised = pipeline.revise(measured, markup, Review(reader="test", verdict="corrected"))
+    noted = measured.model_copy(update={"notes": ("C4 is not seen clearly.",)})
+    revised = pipeline.revise(noted, markup, Review(reader="test", verdict="corrected"))
+    assert revised.notes == ()
     moved, kept = ("vertebral_height_anterior", "C4"), ("vertebral_height_anterior", "C5")
     assert named(revised, *moved).value > named(measured, *moved).value
     assert named(revised, *moved).interval is None

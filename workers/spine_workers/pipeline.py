@@ -78,6 +78,7 @@ def revise(
         status=Status.MEASURED,
         reason=None,
         of_spine=True,
+        notes=(),  # the model's are about its own levels and drawing
         measurements=_flagged(kind, measurements, thresholds),
         review=review,
     )
