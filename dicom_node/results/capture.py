@@ -1,6 +1,6 @@
 """Pictures as Secondary Capture images, which every viewer shows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import highdicom as hd
 import numpy as np
@@ -13,13 +13,15 @@ from spine_models.summary import provenance
 
 
 def secondary_captures(
-    filing: Filing, kind: ObjectKind, pictures: Iterable[Image.Image]
+    filing: Filing, kind: ObjectKind, pictures: Sequence[Image.Image]
 ) -> Iterator[Dataset]:
     """One series. It has no pixel spacing, so that nobody measures millimetres on a picture."""
     series_uid = new_uid()
+    # Some viewers split a series whose images differ in size.
+    width, height = np.max([picture.size for picture in pictures], axis=0).tolist()
     for number, picture in enumerate(pictures, start=1):
         capture = hd.sc.SCImage(
-            pixel_array=np.asarray(picture),
+            pixel_array=np.asarray(picture.crop((0, 0, width, height))),
             photometric_interpretation="RGB",
             bits_allocated=8,
             coordinate_system="PATIENT",

@@ -44,10 +44,10 @@ def encode(
             case ObjectKind.SR:
                 return [structured_report(filing, predecessors, editable=editable)]
             case ObjectKind.PICTURE:
-                overlays = (
+                overlays = [
                     overlay_picture(findings, sources, section, revision)
                     for section in sections(findings)
-                )
+                ]
                 return secondary_captures(filing, kind, overlays)
             case ObjectKind.SUMMARY:
                 summary = summary_picture(findings, sources, revision)

@@ -59,7 +59,7 @@ def report_page(findings: Findings, sources: Sources, revision: int) -> bytes:
         story.append(_figures(findings, sources))
         story += _laid_out(list(_tables(findings)), footnotes)
         footing = tables.footing(findings.measurements)
-        key = [f"{capital(footing)}."] * bool(footing) + tables.key(findings, intervals=True)
+        key = [f"{capital(footing)}."] * bool(footing) + tables.key(findings)
         small_print = [" ".join([*key, *footnotes.texts]), " ".join(small_print)]
     story += [_prose(text, 8.5) for text in small_print]
     story.append(_prose(f"{provenance(findings)} {made_by(findings, revision)}", 9, _BOLD))

@@ -1,5 +1,6 @@
 """The Structured Report: TID 1500 for values, and a text report (TID 2000) for a note."""
 
+import math
 import re
 import uuid
 from collections.abc import Iterator, Sequence
@@ -28,7 +29,7 @@ def structured_report(
     findings = filing.findings
     if has_values(findings):
         root = hd.sr.ContainerContentItem(standard.DCM.ImagingMeasurementReport, template_id="1500")
-        body = list(_measurements(filing, editable=editable))
+        body = list(_measurements(filing, editable=editable and _has_square_pixels(findings)))
         body.append(_remarks(codes.QUALITATIVE_EVALUATIONS, findings))
     else:
         # OHIF shows a report's text only when it is not a measurement report.
@@ -48,6 +49,13 @@ def structured_report(
     )
     content.extend(document, body)
     return document
+
+
+def _has_square_pixels(findings: Findings) -> bool:
+    """OHIF 3.13 swaps a report's two pixel spacings, and would recompute wrong values from that."""
+    measured = (view for view in findings.views if view.role != "overview")
+    spacings = (view.spacing_mm or (1, view.pixel_aspect) for view in measured)
+    return all(math.isclose(*spacing, rel_tol=0.002) for spacing in spacings)
 
 
 def _context(findings: Findings) -> hd.sr.ContentSequence:

@@ -142,10 +142,10 @@ def footing(measurements: Iterable[Measurement]) -> str:
     return ", ".join(parts)
 
 
-def key(findings: Findings, *, intervals: bool) -> list[str]:
+def key(findings: Findings) -> list[str]:
     """What the small figures under a value mean."""
     key = []
-    if intervals and any(m.interval for m in findings.measurements):
+    if any(m.interval for m in findings.measurements):
         key.append("Ranges are 90% intervals.")
     if change := next((m.change for m in findings.measurements if m.change), None):
         study = f"the study of {change.prior_date}" if change.prior_date else "the earlier study"

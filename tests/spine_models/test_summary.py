@@ -48,6 +48,13 @@ def test_values_of_unnumbered_discs_are_told_apart_by_their_views():
     assert len(set(titles)) == len(findings.measurements)
 
 
+def test_views_with_one_title_still_get_a_row_each():
+    case = cases.slices()
+    views = [v.model_copy(update={"level": None, "title": "Disc"}) for v in case.findings.views]
+    names = [section.name for section in sections(case.changed(views=views).findings)]
+    assert names == ["Disc", "Disc #2", "Disc #3"]
+
+
 def test_a_review_replaces_not_verified():
     findings = cases.film().changed(review=Review(reader="tester", verdict="accepted")).findings
     assert "measured by software, accepted by tester." in summarise(findings)

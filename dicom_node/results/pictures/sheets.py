@@ -21,7 +21,7 @@ from dicom_node.results.pictures.figure import Figure, legend
 from dicom_node.results.pictures.values import SMALL, Values
 from spine_models.findings import Findings, Measurement
 from spine_models.sections import Section, sections
-from spine_models.summary import has_values, made_by, provenance, remarks, summarise
+from spine_models.summary import has_values, made_by, provenance, remarks, shorten, summarise
 
 _WIDEST, _WIDE, _NARROW, _GAP = 1560, 1400, 1000, 22
 
@@ -30,7 +30,7 @@ def summary_picture(findings: Findings, sources: Sources, revision: int = 1) -> 
     """The whole study at a glance, or the note that says why there is nothing to show."""
     if not has_values(findings):
         return _note(findings, revision)
-    found, values = sections(findings), Values(intervals=False)
+    found, values = sections(findings), Values(in_full=False)
     arrange = _levels if all(section.is_cross_section for section in found) else _films
     body = arrange(findings, sources, found, values)
     return _sheet(findings, revision, "", findings.measurements, body, values)
@@ -40,7 +40,7 @@ def overlay_picture(
     findings: Findings, sources: Sources, section: Section, revision: int = 1
 ) -> Image.Image:
     """One measured image, with every line and every value that it gave."""
-    figure, values = Figure(findings, sources, section.view), Values(intervals=True)
+    figure, values = Figure(findings, sources, section.view), Values(in_full=True)
     if section.is_cross_section:
         panel = [values.listed(section.measurements, _NARROW - 560 - _GAP, levels=False)]
         for view in section.supporting:
@@ -158,7 +158,7 @@ def _sheet(
     values: Values,
 ) -> Image.Image:
     width = body.width if subject else max(body.width, _WIDE)
-    title = line(" · ".join(filter(None, [findings.title, subject])), 34, bold=True)
+    title = line(" · ".join(filter(None, [findings.title, shorten(subject, 24)])), 34, bold=True)
     flagged = sum(bool(m.flags) for m in shown)
     if flagged:
         count = f"{flagged} value{'s' * (flagged > 1)} flagged"
@@ -167,7 +167,7 @@ def _sheet(
         verdict = line("No value flagged", 24, GREY)
     room = width - title.width - verdict.width - 2 * _GAP
     footing = paragraph(tables.footing(shown), room, 22, GREY).boxed(room, 0, align=0)
-    notes = [*values.footnotes.texts, *tables.key(findings, intervals=values.intervals)]
+    notes = [*values.footnotes.texts, *tables.key(findings)]
     prose = [paragraph(" ".join(texts), width, SMALL, GREY) for texts in (notes, remarks(findings))]
     header = row([title, footing, verdict], _GAP, align=0.5)
     return _framed([header, body, column(prose, 2)], findings, revision, width)

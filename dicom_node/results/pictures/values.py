@@ -29,7 +29,7 @@ _GAP = 3
 class Values:
     """The values of one sheet, which collects their footnotes."""
 
-    intervals: bool
+    in_full: bool  # every interval and earlier value; else only those that matter at a glance
     footnotes: Footnotes = field(default_factory=Footnotes)
 
     def table(
@@ -94,10 +94,11 @@ class Values:
     def _remarks(self, measurement: Measurement, width: int) -> list[Block]:
         ink, faint = _inks(measurement)
         changed = bool(measurement.change and measurement.change.significant)
+        detailed = self.in_full or measurement.headline
         remarks = [
             (tables.flag_text(measurement), True),
-            (tables.interval_text(measurement) if self.intervals else None, False),
-            (tables.prior_text(measurement) if changed or self.intervals else None, changed),
+            (tables.interval_text(measurement) if detailed else None, False),
+            (tables.prior_text(measurement) if changed or self.in_full else None, changed),
         ]
         return [
             paragraph(text, width, SMALL, ink if strong else faint, bold=strong, align=0.5)

@@ -10,9 +10,10 @@ from spine_models.findings import View
 from spine_models.geometry import resample, transform
 from spine_models.inputs import Floats, Pixels, Plane
 
-_MARGIN = 1.36  # the view's size over the anatomy's
-# Levels are checked by counting from the sacrum, beside the canal: neither has a landmark.
-_SACRUM_MM, _LEAST_OVERVIEW_MM = 50, 105
+# The view's size over the anatomy's. A film shows more, for the bones that the count starts from.
+_SLICE_MARGIN, _FILM_MARGIN = 1.36, 1.6
+# An overview's landmarks are the discs' centres. It has to show the canal and the sacrum too.
+_AROUND_DISCS_MM = np.array([(-22, -10), (45, 35)])
 # The patient's axes that point right and down on screen, by the axis nearest a slice's normal.
 _CONVENTIONS = np.array(
     [[(0, 1, 0), (0, 0, -1)], [(1, 0, 0), (0, 0, -1)], [(1, 0, 0), (0, 1, 0)]], np.float64
@@ -63,9 +64,10 @@ def fit(
     start, stop = corners.min(axis=0), corners.max(axis=0)
     anatomy = marks.anatomy @ axes.T if len(marks.anatomy) > 1 else corners
     shown = anatomy if subject is None else subject @ axes.T
-    extent = np.maximum(np.ptp(shown, axis=0), 1e-6) * _MARGIN
     if view.role == "overview":
-        extent = np.maximum(np.add(extent, (0, _SACRUM_MM)), _LEAST_OVERVIEW_MM)
+        shown = np.array([shown.min(axis=0), shown.max(axis=0)]) + _AROUND_DISCS_MM
+    room = 1.05 if view.role == "overview" else _SLICE_MARGIN if plane else _FILM_MARGIN
+    extent = np.maximum(np.ptp(shown, axis=0), 1e-6) * room
     zoom = zoom or float((size / np.minimum(extent, stop - start)).min())
     half = np.minimum(np.array(size) / zoom, stop - start) / 2
     centre = np.clip((shown.min(axis=0) + shown.max(axis=0)) / 2, start + half, stop - half)

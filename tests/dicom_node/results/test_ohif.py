@@ -10,9 +10,7 @@ from tests.support import ohif
 STUDIES = {
     "lumbar slabs": lambda: cases.phantom("lumbar"),
     "two cervical films": lambda: cases.phantom("cervical", "flexion", "extension"),
-    "enhanced, turned, oblong": lambda: cases.slices(
-        enhanced=True, turn_deg=25, spacing_mm=(0.6, 0.9)
-    ),
+    "enhanced and turned": lambda: cases.slices(enhanced=True, turn_deg=25),
 }
 
 

@@ -41,11 +41,36 @@ def busy(case):
 
 def unnumbered(case):
     views = [
-        v.model_copy(update={"level": None, "title": f"Disc {v.level}"})
+        v.model_copy(update={"level": None, "title": "The same long title " * 3})
         for v in case.findings.views
     ]
     values = [m.model_copy(update={"level": None}) for m in case.findings.measurements]
     return case.changed(views=views, measurements=values)
+
+
+def supported():
+    """L3-L4, whose smallest sac is on a second slice."""
+    case = cases.slices()
+    middle, other, _ = case.findings.views
+    values = [m for m in case.findings.measurements if m.key == middle.key]
+    tightest = next(m for m in case.findings.measurements if m.flags)
+    renamed = {"name": "dural_sac_min_area", "label": "smallest sac area", "level": middle.level}
+    return case.changed(
+        views=[middle, other.model_copy(update={"role": "supporting", "level": middle.level})],
+        measurements=[*values, tightest.model_copy(update=renamed | {"headline": False})],
+    )
+
+
+def test_a_value_from_a_supporting_slice_comes_with_that_slice(sheets, tmp_path):
+    supported().encoded(tmp_path, kinds=["picture"])
+    (sheet,) = sheets
+    images = [p.source for p in sheet.paints if isinstance(p.source, Image.Image)]
+    assert len([image for image in images if image.height > 100]) == 2
+
+
+def test_a_series_of_pictures_has_one_size(tmp_path):
+    pictures = busy(cases.slices()).encoded(tmp_path, kinds=["picture"])["picture"]
+    assert len({(picture.Rows, picture.Columns) for picture in pictures}) == 1
 
 
 @pytest.mark.parametrize(
@@ -55,6 +80,7 @@ def unnumbered(case):
         lambda: busy(cases.phantom("cervical")),
         lambda: busy(cases.phantom("cervical", "neutral", "flexion", "extension")),
         lambda: unnumbered(cases.slices()),
+        supported,
     ],
 )
 def test_no_text_lies_on_an_image_on_other_text_or_off_the_sheet(case, sheets, tmp_path):
