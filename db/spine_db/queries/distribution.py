@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Double, Select, and_, func, literal, selec
 from sqlalchemy.orm import Session
 
 from spine_db.queries.activity import rank
-from spine_db.queries.measurements import NO_LEVEL, Entry, MeasurementFilter, conditions
+from spine_db.queries.measurements import NO_LEVEL, MeasurementFilter, catalogue, conditions
 from spine_db.tables import MeasurementRow
 
 MOST_BINS = 40
@@ -38,10 +38,12 @@ class Distribution:
     bins: tuple[Bin, ...]
 
 
-def distribution(session: Session, wanted: MeasurementFilter, entry: Entry) -> Distribution | None:
-    """None for an empty cohort. The filter names the entry's measurement."""
+def distribution(session: Session, wanted: MeasurementFilter) -> Distribution | None:
+    """None for an empty cohort. The filter must name a measurement."""
     # With the level fixed, a range of values is a range of the index.
-    levels = [wanted.level] if wanted.level else [*entry.levels, NO_LEVEL]
+    levels = [wanted.level or NO_LEVEL]
+    if wanted.level is None:
+        levels += [at for entry in catalogue(session, wanted.name) for at in entry.levels]
     cohorts = [wanted.model_copy(update={"level": level}) for level in levels]
     ends = [
         select(_VALUE).where(*conditions(cohort)).order_by(order).limit(1).scalar_subquery()
@@ -70,7 +72,7 @@ def distribution(session: Session, wanted: MeasurementFilter, entry: Entry) -> D
         value = session.scalar(values.order_by("value").offset(place - before[index]).limit(1))
         return limits[index] if value is None else float(value)  # none if it was just deleted
 
-    unit = session.scalar(select(MeasurementRow.unit).filter_by(name=entry.name).limit(1))
+    unit = session.scalar(select(MeasurementRow.unit).filter_by(name=wanted.name).limit(1))
     bins = tuple(map(Bin, edges, edges[1:], counts))
     return Distribution(
         before[-1], unit or "", least, quantile(0.25), quantile(0.5), quantile(0.75), greatest, bins

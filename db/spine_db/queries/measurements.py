@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from datetime import date
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 from sqlalchemy import ColumnElement, Select, func, select
@@ -71,7 +71,8 @@ FIELDS = tuple(field.name for field in fields(Row))
 _RENAMED = {"interval_low": MeasurementRow.low, "interval_high": MeasurementRow.high}
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     """A measurement that some study has."""
 
     name: str
@@ -108,12 +109,16 @@ def count(session: Session, wanted: MeasurementFilter) -> int:
     return session.execute(matching).scalar_one()
 
 
-def catalogue(session: Session) -> list[Entry]:
-    """Every name with its levels, by one seek of the index for each."""
+def catalogue(session: Session, only: str | None = None) -> list[Entry]:
+    """Every name, or only one, with its levels: one seek of the index for each."""
     name, level = MeasurementRow.name, MeasurementRow.level
-    names = select(func.min(name).label("name")).cte("names", recursive=True)
-    following = select(func.min(name)).where(name > names.c.name).scalar_subquery()
-    names = names.union_all(select(following).where(names.c.name.is_not(None)))
+    lowest = select(func.min(name).label("name"))
+    if only:
+        names = lowest.where(name == only).cte("names")
+    else:
+        names = lowest.cte("names", recursive=True)
+        following = lowest.where(name > names.c.name).scalar_subquery()
+        names = names.union_all(select(following).where(names.c.name.is_not(None)))
     first = select(func.min(level)).where(name == names.c.name).scalar_subquery()
     pairs = select(names.c.name, first.label("level")).cte("pairs", recursive=True)
     later = select(func.min(level)).where(name == pairs.c.name, level > pairs.c.level)
