@@ -10,7 +10,7 @@ from pynetdicom.presentation import PresentationContext
 
 from dicom_node.network.errors import Unreachable, explain
 from dicom_node.network.link import PDU_BYTES, Caller
-from dicom_node.network.settings import Remote, Tls
+from dicom_node.network.settings import Archive, Destination, Remote, Tls
 from dicom_node.network.spool import Inlet
 from dicom_node.network.tls import client_context
 
@@ -21,20 +21,20 @@ class NothingAccepted(Unreachable):
 
 @contextmanager
 def associate(
-    remote: Remote,
+    peer: Destination | Archive,
     contexts: list[PresentationContext],
     *,
     ae_title: str,
-    tls: Tls | None,
-    timeout_seconds: float,
     roles: Sequence[SCP_SCU_RoleSelectionNegotiation] = (),
     inlet: Inlet | None = None,
 ) -> Iterator[Association]:
     """An established association, released afterwards, or `Unreachable`."""
-    connection, peer_address = _connect(remote, tls, timeout_seconds)
+    remote = peer.address
+    assert remote is not None
+    connection, peer_address = _connect(remote, peer.tls, peer.timeout_seconds)
     with connection:
         caller = Caller(ae_title, connection, inlet)
-        caller.acse_timeout = caller.dimse_timeout = timeout_seconds
+        caller.acse_timeout = caller.dimse_timeout = peer.timeout_seconds
         caller.network_timeout = None  # we may pause between requests
         try:
             association = caller.associate(

@@ -1,6 +1,7 @@
 """Which SOP classes and transfer syntaxes we accept."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pydicom import uid
 from pynetdicom.presentation import PresentationContext, build_context
@@ -43,12 +44,15 @@ def acceptable(proposed: Iterable[PresentationContext]) -> list[PresentationCont
         if (sop_class := context.abstract_syntax) and _served(sop_class):
             syntaxes = (s for s in context.transfer_syntax if readable(sop_class, s))
             offers.setdefault(sop_class, {}).update(dict.fromkeys(syntaxes))
-    return [
-        build_context(
-            sop_class, sorted(syntaxes, key=lambda s: s not in LOSSLESS) or [*UNCOMPRESSED]
-        )
-        for sop_class, syntaxes in offers.items()
-    ]
+    return [_context(sop_class, tuple(syntaxes)) for sop_class, syntaxes in offers.items()]
+
+
+@lru_cache(1024)  # a sender proposes the same each time
+def _context(sop_class: str, syntaxes: tuple[uid.UID, ...]) -> PresentationContext:
+    # With nothing readable on offer, the answer is that the transfer syntax is not supported.
+    return build_context(
+        sop_class, sorted(syntaxes or UNCOMPRESSED, key=lambda s: s not in LOSSLESS)
+    )
 
 
 def _served(sop_class: str) -> bool:

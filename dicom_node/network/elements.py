@@ -66,6 +66,7 @@ def file_meta(sop_class: str, sop_uid: str, transfer_syntax: str, source: str) -
         (0x0003, b"UI", _uid(sop_uid)),
         (0x0010, b"UI", _uid(transfer_syntax)),
         (0x0012, b"UI", _uid(PYNETDICOM_IMPLEMENTATION_UID)),
+        (0x0013, b"SH", b"SPINENODE "),
         (0x0017, b"AE", _even(source.encode("ascii", "replace"), b" ")),
     ]
     body = struct.pack("<HH2sxxL2s", 2, 0x0001, b"OB", 2, b"\0\1") + b"".join(

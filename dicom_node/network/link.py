@@ -15,9 +15,10 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
-from pynetdicom import AE, _config, evt
+from pynetdicom import AE, _config, evt, pdu_items, presentation
 from pynetdicom.association import Association
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
@@ -26,6 +27,11 @@ from dicom_node.network.elements import Malformed, StoreRequest, file_meta, stor
 from dicom_node.network.spool import Inlet, SpooledObject
 
 _config.LOG_HANDLER_LEVEL = "none"  # or it formats every message for a log that is switched off
+
+# A request proposes a few dozen UIDs, and each is parsed and checked again hundreds of times.
+for _module in (pdu_items, presentation):
+    for _name in ("set_uid", "validate_uid"):
+        setattr(_module, _name, lru_cache(512, typed=True)(getattr(_module, _name)))
 
 PDU_BYTES = 2**20  # what we offer to receive; also the limit on anything held in memory
 _COMMAND_BYTES = 2**14

@@ -19,7 +19,7 @@ from pydantic import (
 
 OUR_TITLE = "SPINENODE"
 ANY_TITLE = "*"
-_HOST_NAME = re.compile(r"(?!.*\.\d+$|\d+$)[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_HOST_NAME = re.compile(r"(?!.*\.\d+$|\d+$)([\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
 
 
 def _ae_title(title: str) -> str:
@@ -31,7 +31,10 @@ def _ae_title(title: str) -> str:
 
 def _host(host: str) -> str:
     host = host.removeprefix("[").removesuffix("]")
-    return host if _HOST_NAME.fullmatch(host) else str(ip_address(host))
+    try:
+        return host if _HOST_NAME.fullmatch(host) else str(ip_address(host))
+    except ValueError:
+        raise ValueError("a host is a name or an IP address") from None
 
 
 def _hosts(hosts: str) -> str:
@@ -44,7 +47,9 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class _Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False
+    )
 
 
 class Tls(_Settings):
@@ -145,6 +150,9 @@ class Destination(_Settings):
         url = urlsplit(self.url)
         if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
             raise ValueError("a DICOMweb url starts with http:// or https:// and names a host")
+        _host(url.hostname)
+        if self.token and not re.fullmatch("[!-~]+", self.token.get_secret_value()):
+            raise ValueError("a token is printable ASCII with no spaces")
         if url.username or url.query:
             raise ValueError("put credentials in username and password, or token, not in the url")
         if self.tls and url.scheme != "https":
@@ -169,10 +177,17 @@ class Archive(_Settings):
 
 
 class NetworkLimits(_Settings):
-    object_megabytes: PositiveInt = 2048
-    inflated_megabytes: PositiveInt = 256  # lower, because a reader inflates it all in memory
-    associations: PositiveInt = 64
-    idle_seconds: PositiveFloat = 60
+    object_megabytes: PositiveInt = Field(2048, description="A larger object is refused.")
+    # Lower, because whoever reads it inflates all of it in memory.
+    inflated_megabytes: PositiveInt = Field(
+        256, description="A deflated object that inflates to more is refused."
+    )
+    associations: PositiveInt = Field(
+        64, description="Transfers at once. A further sender is told to try later."
+    )
+    idle_seconds: float = Field(
+        60, gt=0, le=86_400, description="A sender that is silent for so long is dropped."
+    )
 
 
 class Listener(_Settings):
@@ -199,7 +214,10 @@ class Listener(_Settings):
         """`bind`, or else loopback until a sender on another machine is listed."""
         if self.bind:
             return self.bind
-        return "127.0.0.1" if all(_is_loopback(p.host) for p in self.senders) else "0.0.0.0"
+        remote = [peer.host for peer in self.senders if not _is_loopback(peer.host)]
+        if not remote:
+            return "127.0.0.1"
+        return "::" if any(":" in host for host in remote) else "0.0.0.0"
 
 
 def _is_loopback(hosts: str) -> bool:

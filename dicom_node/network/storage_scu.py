@@ -1,7 +1,6 @@
 """Sends objects by C-STORE, and C-ECHO."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from io import BytesIO
 
@@ -28,7 +27,7 @@ def store(destination: Destination, files: Sequence[bytes], ae_title: str) -> li
         if outcomes[-_MOST_LOSSES:] == [_LOST] * _MOST_LOSSES:
             return outcomes + [replace(_LOST, attempted=False)] * len(rest)
         try:
-            with _associate(destination, _contexts(rest), ae_title) as association:
+            with associate(destination, _contexts(rest), ae_title=ae_title) as association:
                 outcomes += _store_each(association, rest)
         except NothingAccepted:
             outcomes += map(_not_accepted, rest)
@@ -38,22 +37,9 @@ def store(destination: Destination, files: Sequence[bytes], ae_title: str) -> li
 
 
 def echo(destination: Destination, ae_title: str) -> None:
-    with _associate(destination, [build_context(_VERIFICATION)], ae_title) as association:
+    with associate(destination, [build_context(_VERIFICATION)], ae_title=ae_title) as association:
         if not association.is_established or association.send_c_echo().get("Status") != 0x0000:
             raise Unreachable(f"{destination.address} did not answer C-ECHO with success.")
-
-
-def _associate(
-    destination: Destination, contexts: list[PresentationContext], ae_title: str
-) -> AbstractContextManager[Association]:
-    assert destination.address is not None
-    return associate(
-        destination.address,
-        contexts,
-        ae_title=ae_title,
-        tls=destination.tls,
-        timeout_seconds=destination.timeout_seconds,
-    )
 
 
 def _contexts(datasets: Sequence[Dataset]) -> list[PresentationContext]:

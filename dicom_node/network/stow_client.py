@@ -97,7 +97,7 @@ def _connect(destination: Destination) -> HTTPConnection:
 
 def _authorization(destination: Destination) -> dict[str, str]:
     if destination.token:
-        return {"Authorization": f"Bearer {destination.token.get_secret_value().strip()}"}
+        return {"Authorization": f"Bearer {destination.token.get_secret_value()}"}
     if destination.password:
         pair = f"{destination.username}:{destination.password.get_secret_value()}"
         return {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
@@ -107,10 +107,11 @@ def _authorization(destination: Destination) -> dict[str, str]:
 def _outcome(status: int, answer: bytes) -> Outcome:
     if failure := _reason(answer, _FAILED, _FAILURE_REASON):
         return of_status(failure)
-    if status in (200, 202):
-        if answer.lstrip().lower().startswith((b"<!doctype html", b"<html")):
-            return Outcome("retry", "The destination answered with a web page; check its url.")
-        return of_status(_reason(answer, _STORED, _WARNING_REASON))
+    warning = _reason(answer, _STORED, _WARNING_REASON)
+    if answer.lstrip().lower().startswith((b"<!doctype html", b"<html")) and status == 200:
+        return Outcome("retry", "The destination answered with a web page; check its url.")
+    if status == 200 or (status == 202 and _STORED.encode() in answer):  # 202 may be a failure
+        return of_status(warning)
     detail = f"The destination answered {_name(status)}."
     return Outcome("refused" if status in _REFUSING else "retry", detail)
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from dicom_node.images.header import Unreadable
 from dicom_node.images.sources import Instance
-from spine_db import deliveries, jobs, studies, timeline
+from spine_db import deliveries, jobs, pulls, studies, timeline
 from spine_db.jobs import Claim
 from spine_db.tables import EventKind, Output, Run, Study, StudyStatus, now
 from spine_models.findings import Findings, Status
@@ -197,3 +197,5 @@ def _replace(
     text = f"{findings.status.capitalize()}. {findings.reason}" if findings.reason else made_values
     tell = timeline.alert if findings.status is Status.FAILED else timeline.note
     tell(session, study, EventKind.RUN, text)
+    if live and node.settings.fetch_priors and findings.status is Status.MEASURED:
+        pulls.request_priors(session, study)

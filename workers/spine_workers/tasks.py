@@ -18,6 +18,7 @@ from spine_workers.devices import Devices
 from spine_workers.encoding import encode_review
 from spine_workers.measuring import measure
 from spine_workers.node import Node
+from spine_workers.pull import advance_pull
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ def all_tasks(devices: Devices) -> dict[str, Task]:
         jobs.MEASURE: partial(measure, devices=devices),
         jobs.ENCODE: encode_review,
         jobs.DELIVER: deliver,
+        jobs.PULL: advance_pull,
     }
 
 

@@ -56,7 +56,10 @@ class Fetch(Base):
     """A study that a pull found."""
 
     __tablename__ = "fetches"
-    __table_args__ = (UniqueConstraint("study_uid", "pull_id"), Index(None, "pull_id", "state", "attempts", "id"))
+    __table_args__ = (
+        UniqueConstraint("study_uid", "pull_id"),
+        Index(None, "pull_id", "state", "attempts", "id"),
+    )
 
     id: Mapped[Id]
     pull_id: Mapped[int] = mapped_column(ForeignKey("pulls.id", ondelete="CASCADE"))
