@@ -50,16 +50,17 @@ def pending(session: Session, study: Study, destination: str) -> list[Delivery]:
 
 
 def cancel(session: Session, study: Study, why: str, *, sparing: Run | None = None) -> bool:
-    """Cancel what has not been sent. Returns whether there was any."""
+    """Cancel what has not been sent. Returns whether any of it was still on its way."""
+    on_its_way = select(Delivery.id).filter_by(study_id=study.id, state=DeliveryState.PENDING)
+    was_owed = session.scalar(on_its_way.limit(1)) is not None
     spared = [output.id for output in sparing.objects] if sparing else []
-    cancelled = session.scalars(
+    session.execute(
         update(Delivery)
         .where(Delivery.study_id == study.id, Delivery.state.in_(_UNSENT))
         .where(Delivery.output_id.not_in(spared))
         .values(state=DeliveryState.CANCELLED, detail=why)
-        .returning(Delivery.id)
     )
-    return bool(cancelled.all())
+    return was_owed
 
 
 def exposed(session: Session, study: Study) -> list[Output]:

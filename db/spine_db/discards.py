@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 
 from spine_db.database import Database
 from spine_db.files import FileStore
-from spine_db.tables import Discard, now
+from spine_db.tables import Discard, Heartbeat, now
 
+BACKUP = "backup"  # no file is removed while a process with this role is alive
 _BATCH = 1000
 
 
@@ -30,6 +31,11 @@ def sweep(database: Database, store: FileStore) -> bool:
     """Remove a batch of the files that are due. Returns whether there may be more."""
     with database.read() as session:
         due = session.scalars(select(Discard).where(Discard.due_at <= now()).limit(_BATCH)).all()
+        backup = select(Heartbeat.name).where(
+            Heartbeat.role == BACKUP, Heartbeat.expires_at > now()
+        )
+        if due and session.scalar(backup.limit(1)):
+            return False
     if due:
         for entry in due:
             store.remove(entry.file)

@@ -34,7 +34,8 @@ class Arrival:
 
     @property
     def name(self) -> str:
-        return f"{self.time_ns}-{self.transfer_id}-{quote(self.sender, safe='@')}"
+        sender = quote(self.sender, safe="@")
+        return f"{self.time_ns}-{self.transfer_id}-{sender}"
 
     @property
     def at(self) -> datetime:
@@ -57,6 +58,16 @@ class FileStore:
         for name in ("spool", "incoming", "images", "results"):
             _make_folder(self.root / name)
 
+    def check(self) -> None:
+        """Raises `OSError` unless files can be written here and given a second name."""
+        first, second = self.spool / f"check-{uuid4().hex}", self.root / "images" / uuid4().hex
+        try:
+            first.touch()
+            second.hardlink_to(first)
+            second.unlink()
+        finally:
+            first.unlink(missing_ok=True)
+
     def path(self, file: str) -> Path:
         return self.root / file
 
@@ -66,7 +77,8 @@ class FileStore:
     def accept(self, spooled: Path, transfer_id: str, sender: str) -> None:
         """Move a whole file to `incoming`, where it survives a power cut once this returns."""
         sync(spooled)
-        spooled.rename(self.incoming / Arrival(clock.time_ns(), transfer_id, sender).name)
+        short = sender.encode(errors="replace")[:64].decode(errors="ignore")  # to fit in a name
+        spooled.rename(self.arrived(Arrival(clock.time_ns(), transfer_id, short)))
         sync(self.incoming)
 
     def arrivals(self) -> list[Arrival]:

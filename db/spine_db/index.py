@@ -9,7 +9,7 @@ from datetime import date, datetime, timedelta
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from spine_db import deliveries, discards, studies, tallies, timeline
+from spine_db import deliveries, discards, pulls, studies, tallies, timeline
 from spine_db.files import Arrival
 from spine_db.tables import (
     Carrier,
@@ -160,7 +160,7 @@ class _Filing:
                 row.kind, row.patient_key, row.purged_at = entry.kind, patient_key, None
             if (row.kind, row.patient_key) == (entry.kind, patient_key):
                 return row
-        at, pulled_sends = entry.arrival.at, None
+        at, pulled_sends = entry.arrival.at, pulls.origin(self.session, self.uid)
         row = Study(study_uid=self.uid, patient_key=patient_key, kind=entry.kind)
         row.first_received_at = row.last_received_at = at
         row.pulled, row.sends = pulled_sends is not None, pulled_sends is not False
@@ -182,6 +182,7 @@ class _Filing:
         """Every image has come again under another patient, so the history is that patient's."""
         if old.run and old.run.reader and not (new.run and new.run.reader):
             studies.make_current(self.session, new, old.run)
+        timeline.dismiss(self.session, old, Event.kind == EventKind.NOT_SENT)
         for study in (old, new):
             tallies.remove(self.session, study)
         for table in (Run, Delivery, Event, Instance):
@@ -192,8 +193,7 @@ class _Filing:
         timeline.note(
             self.session, new, EventKind.IDENTITY, "Every image came again under this patient."
         )
-        settled = (Event.study_id == new.id) & (Event.text == _TWO_PATIENTS)
-        self.session.execute(update(Event).where(settled).values(alert=False))
+        timeline.dismiss(self.session, new, Event.text == _TWO_PATIENTS)
         self.session.delete(old)
         self.rows.remove(old)
 

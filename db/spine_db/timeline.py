@@ -1,6 +1,6 @@
 """Writing to a study's timeline and to the audit trail. Neither names a patient."""
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from spine_db.tables import AuditEntry, Event, EventKind, Study
@@ -22,6 +22,10 @@ def alert(session: Session, study: Study, kind: EventKind, text: str) -> None:
     """Tell the admin, unless the same words still wait for them."""
     if not session.scalar(select(Event.id).filter_by(study_id=study.id, text=text, alert=True)):
         session.add(Event(study_id=study.id, kind=kind, text=text, alert=True))
+
+
+def dismiss(session: Session, study: Study, *which: ColumnElement[bool]) -> None:
+    session.execute(update(Event).where(Event.study_id == study.id, *which).values(alert=False))
 
 
 def note_received(session: Session, study: Study, sender: str, count: int) -> None:

@@ -72,8 +72,7 @@ class Bench:
         self.model = stand_in.install(monkeypatch.setattr)
         self.pacs = ListPacs()
         self._ahead_ns = 0
-        real_ns = time.time_ns
-        self._started_ns, self._calls = real_ns(), 0
+        self._started_ns, self._calls = time.time_ns(), 0
         # The clock stands still but for `wait`, so that a slow machine changes nothing.
         monkeypatch.setattr("spine_db.clock.time_ns", self._time_ns)
         self._settings = {
@@ -104,7 +103,7 @@ class Bench:
         self._settings |= settings
         self.node = Node.open(Settings(**self._settings))
         self.scheduler = Scheduler(self.node)
-        self.tasks = all_tasks(Devices(self.node.settings.models, "cpu"))
+        self.tasks = all_tasks(Devices(self.node.settings.models, self.node.settings.device))
         self.tasks["deliver"] = partial(deliver, send=self.pacs.send)
         self.queues = QUEUES
         self.performer = Performer(self.node, QUEUES, self.tasks)
@@ -178,6 +177,18 @@ class Bench:
 
         with self.node.database.read() as session:
             return session.get_one(Run, (study or self.study).run_id).findings
+
+    def review(self, verdict="accepted", seen_run_id=None):
+        """Record a reader's verdict on the only study, and return the new run's id."""
+        from spine_models.findings import Review
+        from spine_workers import actions, pipeline
+
+        review = Review(reader="Test Reader", verdict=verdict)
+        findings = pipeline.revise(self.findings(), None, review)
+        seen = seen_run_id or self.study.run_id
+        return actions.record_review(
+            self.node, self.study.id, findings, seen_run_id=seen, actor="tester"
+        )
 
     @property
     def alerts(self):

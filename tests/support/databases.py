@@ -64,6 +64,10 @@ class PostgreSQL(_Server):
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def drop(self, url):
+        with self._connect() as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def _url(self, name):
         return f"postgresql://test@127.0.0.1:{self.port}/{name}"
 
@@ -137,6 +141,14 @@ def postgresql():
 
 
 @pytest.fixture
+def postgresql_url(postgresql):
+    """Dropped at once, because files that have not reached the disk yet go far more quickly."""
+    url = postgresql.new_database()
+    yield url
+    postgresql.drop(url)
+
+
+@pytest.fixture
 def redis_server():
     with running_redis() as server:
         yield server
@@ -147,7 +159,7 @@ def database_url(request, tmp_path):
     """An empty database of each kind."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'test.sqlite'}"
-    return request.getfixturevalue("postgresql").new_database()
+    return request.getfixturevalue("postgresql_url")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -156,6 +168,6 @@ def servers(request):
     if request.param == "sqlite":
         return {}
     return {
-        "database_url": request.getfixturevalue("postgresql").new_database(),
+        "database_url": request.getfixturevalue("postgresql_url"),
         "broker_url": request.getfixturevalue("redis_server").url,
     }

@@ -85,6 +85,19 @@ class RunningNode:
         with self.node.database.read() as session:
             return session.scalars(select(table).where(*where)).all()
 
+    @property
+    def entries(self):
+        """The log's JSON lines."""
+        lines = self.log.rpartition("\n")[0].splitlines()
+        return [json.loads(line) for line in lines if line.startswith("{")]
+
+    def child(self, name):
+        """The process id of the child of `serve` that last logged under this name, if it runs."""
+        pids = [entry["pid"] for entry in self.entries if entry["process"] == name]
+        pid = self.process.pid
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return next((pid for pid in reversed(pids) if str(pid) in children), None)
+
     def alive(self):
         """The heartbeats of the processes that run."""
         return self.rows(Heartbeat, Heartbeat.expires_at > now())

@@ -15,7 +15,8 @@ from spine_workers.models import Models
 from tests.support import studies
 
 NAME, PATIENT_ID, BIRTH_DATE = "Standin^Phantom", "STANDIN-7731", "19570923"
-DEADLY_SIDE = 13  # an image of this size ends the process, as the out-of-memory killer would
+DEADLY_SIDE = 49  # an image of this size ends the process, as the out-of-memory killer would
+FAULTY_SIDE = 50  # and one of this size raises an error that quotes the patient
 
 
 class StandIn:
@@ -37,6 +38,8 @@ class StandIn:
         images = getattr(study, "films", None) or [s for a in study.axial for s in a.slices]
         if images[0].shape[0] == DEADLY_SIDE:
             os.kill(os.getpid(), signal.SIGKILL)
+        if images[0].shape[0] == FAULTY_SIDE:
+            raise ValueError(f"{NAME} {PATIENT_ID}")
         if not any(image.pixels.any() for image in images):
             raise Declined("The images are blank.")
         view = study.views()[0]
@@ -44,6 +47,7 @@ class StandIn:
         value = length * view.spacing_mm[0]
         line = Measurement(
             image_uid=view.image_uid,
+            frame=view.frame,
             name="disc_height_anterior",
             label="anterior disc height",
             level="C4-C5",

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 
-from sqlalchemy import ColumnElement, update
 from sqlalchemy import delete as delete_rows
 from sqlalchemy.orm import Session
 
@@ -88,7 +87,7 @@ def resend(node: Node, study_id: int, *, actor: str, destination: str | None = N
             row.state, row.attempts, row.detail = DeliveryState.PENDING, 0, ""
         run.sends, run.tentative, study.withheld = True, False, False
         deliveries.schedule(session, study, Priority.LIVE)
-        _dismiss(session, study, Event.kind == EventKind.NOT_SENT)
+        timeline.dismiss(session, study, Event.kind == EventKind.NOT_SENT)
         timeline.note(session, study, EventKind.REQUESTED, f"{actor} asked to send the result.")
         timeline.audit(session, actor, "resent", study.study_uid, destination or "")
         return len(rows)
@@ -147,12 +146,8 @@ def record_review(
 
 def dismiss_alerts(node: Node, study_id: int, *, actor: str) -> None:
     with _changing(node, study_id) as (session, study):
-        _dismiss(session, study, Event.alert.is_(True))
+        timeline.dismiss(session, study)
         timeline.audit(session, actor, "dismissed alerts", study.study_uid)
-
-
-def _dismiss(session: Session, study: Study, which: ColumnElement[bool]) -> None:
-    session.execute(update(Event).where(Event.study_id == study.id, which).values(alert=False))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from celery import Celery
 from kombu import Connection
-from kombu.exceptions import ChannelError, OperationalError
+from kombu.exceptions import OperationalError
 
 from spine_db.tables import Job
 from spine_workers import broker
@@ -34,7 +34,6 @@ def make_app(settings: Settings) -> Celery:
         # The database holds results, retries and leases, so Celery keeps none and acks early.
         task_ignore_result=True,
         task_publish_retry=False,
-        worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_redirect_stdouts=False,
@@ -66,10 +65,7 @@ class Publisher:
     def depth(self, queue: str) -> int:
         """The messages that wait in a queue."""
         with self._connected() as connection:
-            try:
-                return int(connection.default_channel.queue_declare(queue, passive=True)[1])
-            except ChannelError:  # Redis has no key for an empty list
-                return 0
+            return int(connection.default_channel.queue_declare(queue).message_count)
 
     def close(self) -> None:
         if self._connection:

@@ -10,7 +10,7 @@ from spine_db.database import Database
 from spine_workers.heartbeat import Pulse
 from spine_workers.intake import DiskIntake
 from spine_workers.node import Node, open_store
-from spine_workers.settings import Settings
+from spine_workers.settings import Settings, SettingsError
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +18,15 @@ logger = logging.getLogger(__name__)
 def receiver(settings: Settings) -> None:
     """It goes on storing while the database and the broker are away."""
     stop = _stop_signal()
-    listener = settings.listener
+    listener, store = settings.listener, open_store(settings)
+    try:
+        store.check()
+    except OSError as error:
+        raise SettingsError(
+            f"The data folder {store.root} must be writable and allow hard links: {error.strerror}."
+        ) from None
     with (
-        Receiver(listener, DiskIntake(open_store(settings), settings.storage)),
+        Receiver(listener, DiskIntake(store, settings.storage)),
         _pulse(settings, Database(settings.database), "receiver").beating(),
     ):
         logger.info("Receiving as %s on %s:%s.", listener.ae_title, listener.host, listener.port)

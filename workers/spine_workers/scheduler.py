@@ -47,8 +47,9 @@ class Scheduler:
                     self.replace_lost_messages()
             except (BrokerUnusable, DBAPIError, OSError) as error:
                 if not isinstance(error, type(fault)):
-                    why = error if isinstance(error, BrokerUnusable) else type(error).__name__
-                    logger.error("Scheduling is held up, and will go on by itself. %s", why)
+                    logger.error(
+                        "Scheduling is held up, and will go on by itself. %s", _cause(error)
+                    )
                 fault = error
             else:
                 if fault:
@@ -84,3 +85,9 @@ class Scheduler:
                 marked = backlog.mark_published(session, job_ids, now())
             for job in marked:
                 self.publisher.publish(job)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, DBAPIError):  # whose message may quote a row
+        return f"The database gave {type(error.orig).__name__}."
+    return str(error)

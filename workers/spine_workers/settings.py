@@ -7,7 +7,7 @@ import tomllib
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from pydantic import (
     BaseModel,
@@ -54,7 +54,7 @@ class _Section(BaseModel):
 
 
 class Limits(NetworkLimits):
-    images_per_study: PositiveInt = 20_000
+    images_per_study: PositiveInt = Field(20_000, description="A larger study is declined unread.")
 
 
 class Storage(_Section):
@@ -192,6 +192,10 @@ class Settings(_Section):
     def _known_broker(cls, url: str | None) -> str | None:
         if url and not url.startswith(("redis://", "rediss://", "sqla+sqlite:///")):
             raise ValueError("a broker URL starts with redis://, rediss:// or sqla+sqlite:///")
+        try:
+            _ = urlsplit(url or "").port
+        except ValueError:  # whose message may quote a password
+            raise ValueError("a port is a number, and a password is percent-encoded") from None
         return url
 
     @field_validator("send_to")

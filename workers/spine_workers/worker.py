@@ -65,6 +65,8 @@ def run_worker(node: Node, queues: Sequence[str]) -> None:
         queues=list(queues),
         pool_cls="solo" if slots == 1 else "threads",
         concurrency=slots,
+        # Threads' acks reach Redis up to a second late, which must not hold back the next message.
+        prefetch_multiplier=1 if slots == 1 else 8,
         quiet=True,
         without_gossip=True,
         without_mingle=True,

@@ -6,16 +6,19 @@ import typer
 
 from spine_admin.cli import (
     analyze,
+    backup,
     changes,
     demo,
     export,
     init,
     models,
+    pull,
     serve,
     status,
     studies,
     train,
     users,
+    web,
 )
 
 app = typer.Typer(
@@ -45,14 +48,23 @@ def _options(
 
 app.command(rich_help_panel="Measure")(demo.demo)
 app.command(rich_help_panel="Measure")(analyze.analyze)
-for process in (serve.serve, serve.receiver, serve.scheduler, serve.worker):
+for process in (serve.serve, serve.receiver, serve.scheduler, serve.worker, web.web):
     app.command(rich_help_panel="Run a node")(process)
-for command in (init.init, status.doctor, status.status, users.audit):
+for command in (
+    init.init,
+    status.doctor,
+    status.status,
+    users.audit,
+    backup.backup,
+    backup.restore,
+):
     app.command(rich_help_panel="Look after a node")(command)
 app.add_typer(users.app, name="users", rich_help_panel="Look after a node")
 app.add_typer(studies.app, name="studies", rich_help_panel="Studies")
 for change in (changes.reprocess, changes.resend, changes.delete, export.export):
     app.command(rich_help_panel="Studies")(change)
+app.command(rich_help_panel="Studies")(pull.pull)
+app.add_typer(pull.app, name="pulls", rich_help_panel="Studies")
 app.command(rich_help_panel="Models")(train.train)
 app.command(rich_help_panel="Models")(train.evaluate)
 app.add_typer(models.app, name="models", rich_help_panel="Models")

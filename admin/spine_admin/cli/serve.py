@@ -76,6 +76,7 @@ def serve(
         Child("scheduler", partial(processes.scheduler, settings)),
         Child("measurer", partial(processes.worker, settings, list(KINDS))),
         Child("deliverer", partial(processes.worker, settings, [DELIVER])),
+        Child("web", partial(_web, settings), essential=False),
     ]
     if settings.archive:
         children.append(Child("puller", partial(processes.worker, settings, [PULL])))
@@ -142,6 +143,12 @@ def worker(
     )
     with plainly(*_start_errors()):
         processes.worker(_logging("worker", settings), queues)
+
+
+def _web(settings: "Settings") -> None:
+    from spine_admin.web.server import run
+
+    run(settings)
 
 
 def _logging(role: str, settings: "Settings") -> "Settings":

@@ -1,0 +1,74 @@
+"""Corrected patients, and one study under two of them."""
+
+import pytest
+
+from dicom_node.results.reading import read_report
+from spine_db.tables import Run, Study
+from tests.support import stand_in
+
+CORRECTIONS = [{"PatientID": "CORRECTED"}, {"PatientName": "Corrected^Phantom"}]
+
+
+def corrected(images, correction):
+    for image in images:
+        image.update(correction)
+    return images
+
+
+@pytest.mark.parametrize("correction", CORRECTIONS)
+def test_nothing_goes_out_under_the_old_identity(any_bench, correction):
+    images = stand_in.films(2)
+    any_bench.pacs.go_down()
+    any_bench.process(*images)
+    any_bench.pacs.answer = None
+    any_bench.receive(*corrected(images, correction))
+    any_bench.work(3)  # the old report's next try falls here
+    any_bench.work(1000)
+    (report,) = any_bench.pacs.reports
+    assert all(report[keyword].value == value for keyword, value in correction.items())
+    assert (any_bench.study.images, any_bench.alerts) == (2, [])
+
+
+@pytest.mark.parametrize("correction", CORRECTIONS)
+@pytest.mark.parametrize("pause", [0, 60])
+def test_a_correction_after_sending_replaces_the_report_and_is_told(any_bench, correction, pause):
+    images = stand_in.films(2)
+    any_bench.process(*images)
+    for image in corrected(images, correction):
+        any_bench.receive(image)
+        any_bench.work(pause)
+    any_bench.work(5)
+    first, *later = any_bench.pacs.reports
+    assert all(report[key].value == value for report in later for key, value in correction.items())
+    assert first.SOPInstanceUID in read_report(*any_bench.pacs.current).predecessors
+    assert {run.study_id for run in any_bench.rows(Run)} == {any_bench.study.id}
+    (alert,) = any_bench.alerts
+    assert "identity changed after a result was sent" in alert
+
+
+def test_images_left_under_the_old_patient_send_nothing(bench):
+    first, second = stand_in.films(2)
+    bench.receive(first, second)
+    bench.process(*corrected([second], CORRECTIONS[0]))
+    bench.work(1000)
+    assert [report.PatientID for report in bench.pacs.reports] == ["CORRECTED"]
+    assert any("Nothing was sent" in alert for alert in bench.alerts)
+
+
+def test_one_uid_under_two_patients_is_never_mixed(any_bench):
+    ours = stand_in.films(StudyInstanceUID="1.2.3")
+    theirs = stand_in.films(StudyInstanceUID="1.2.3", PatientID="OTHER")
+    any_bench.process(*ours, *theirs)
+    for study, (film,) in zip(any_bench.rows(Study), (ours, theirs), strict=True):
+        assert (study.patient_id, study.images) == (film.PatientID, 1)
+        assert any_bench.findings(study).views[0].image_uid == film.SOPInstanceUID
+    assert ["more than one patient" in alert for alert in any_bench.alerts] == [True, True]
+
+
+def test_a_correction_that_is_taken_back_still_gives_one_report(bench):
+    (film,) = stand_in.films()
+    bench.receive(film)
+    bench.receive(*corrected([film], {"PatientID": "MISTAKE"}))
+    bench.process(*corrected([film], {"PatientID": stand_in.PATIENT_ID}))
+    assert [report.PatientID for report in bench.pacs.reports] == [bench.study.patient_id]
+    assert bench.study.patient_id == stand_in.PATIENT_ID
