@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 import highdicom as hd
 import numpy as np
@@ -12,11 +13,11 @@ from dicom_node.results.filing import Filing
 from dicom_node.results.marks import Marks, Pen, marks, spread
 from dicom_node.results.tables import footing
 from spine_models.findings import View
-from spine_models.inputs import Floats
+from spine_models.inputs import Floats, Pixels
 from spine_models.sections import sections
 from spine_models.summary import provenance, with_flags
 
-_COLOURS = {pen.name: pen.colour for pen in Pen} | {"LABELS": (255, 255, 255)}
+_COLOURS = {pen.name: pen.colour for pen in Pen} | {"LABELS": (255, 230, 0)}
 LAYERS = {
     name: hd.pr.GraphicLayer(name, order, display_color=hd.color.CIELabColor.from_rgb(*colour))
     for order, (name, colour) in enumerate(_COLOURS.items(), start=1)
@@ -37,7 +38,7 @@ def annotations(filing: Filing, view: View, image: Dataset) -> Iterator[hd.pr.Gr
         graphics[Pen.CORNER.name].append(hd.pr.GraphicObject("CIRCLE", circle, "PIXEL"))
     for name, objects in graphics.items():
         yield hd.pr.GraphicAnnotation([image], LAYERS[name], view.frame, graphic_objects=objects)
-    texts = list(_texts(drawn, _caption(filing, view), size))
+    texts = list(_texts(drawn, _caption(filing, view), filing.sources.pixels(view.key)))
     yield hd.pr.GraphicAnnotation([image], LAYERS["LABELS"], view.frame, text_objects=texts)
 
 
@@ -63,17 +64,18 @@ def _caption(filing: Filing, view: View) -> str:
     return "\r\n".join(in_ascii(line)[:_LONGEST_LINE] for line in lines if line)
 
 
-def _texts(drawn: Marks, caption: str, size: Floats) -> Iterator[hd.pr.TextObject]:
-    """Names in a band along the spine, and the caption in the largest strip that is left."""
-    extent = np.ptp(drawn.anatomy, axis=0)
-    # Landmarks in a row are centres of discs, not edges, and need more room.
-    margin = max(extent.max() * (0.08 if len(drawn.strokes) else 0.25), 0.03 * size.max())
+def _texts(drawn: Marks, caption: str, pixels: Pixels) -> Iterator[hd.pr.TextObject]:
+    """Names in a band along the spine, and the caption in a strip that is left."""
+    size, extent = np.array(pixels.shape[::-1], float), np.ptp(drawn.anatomy, axis=0)
+    margin = np.full(2, max(0.08 * extent.max(), 0.03 * size.max()))
+    if drawn.labels:  # clear of the spinous processes too, which have no landmarks
+        margin[extent.argmin()] = max(0.45 * extent.max(), margin[0])
     start = np.maximum(drawn.anatomy.min(axis=0) - margin, 0)
     stop = np.minimum(drawn.anatomy.max(axis=0) + margin, size)
     if drawn.labels:
-        along = int(extent[1] >= extent[0])
-        across = 1 - along
-        box = np.array([0.09, 0.035]) * size.max()
+        across = int(extent.argmin())
+        along = 1 - across
+        box = np.array([0.07, 0.03]) * size.max()
         box[along] = min(box[along], size[along] / len(drawn.labels))
         before = start[across] >= size[across] - stop[across]
         edge = start[across] - box[across] if before else stop[across]
@@ -86,15 +88,31 @@ def _texts(drawn: Marks, caption: str, size: Floats) -> Iterator[hd.pr.TextObjec
             yield _text(label.text, np.array([corner, corner + box]), size, "CENTER")
     strips = np.array(
         [
-            [(0, start[1]), (start[0], stop[1])],
-            [(stop[0], start[1]), (size[0], stop[1])],
             [(0, 0), (size[0], start[1])],
             [(0, stop[1]), size],
+            [(0, start[1]), (start[0], stop[1])],
+            [(stop[0], start[1]), (size[0], stop[1])],
         ]
     )
-    # A caption is about twice as wide as it is high.
-    best = ((strips[:, 1] - strips[:, 0]) / (2, 1)).min(axis=1).argmax()
-    yield _text(caption, strips[best], size, "LEFT")
+    needed = np.array([0.36, 0.024 * len(caption.splitlines())]) * size.max()
+    yield _text(caption, _darkest(strips, needed, pixels), size, "LEFT")
+
+
+def _darkest(strips: Floats, needed: Floats, pixels: Pixels) -> Floats:
+    """A box in the strips that come nearest to fitting it, where it is most likely over air."""
+    rooms = strips[:, 1] - strips[:, 0]
+    fits = np.minimum(rooms / needed, 1).min(axis=1)
+    boxes = []
+    for (start, _), room in zip(strips[fits == fits.max()], rooms[fits == fits.max()], strict=True):
+        box = np.minimum(needed, room)
+        corners = (start + (room - box) * at for at in product((0.1, 0.5, 0.9), repeat=2))
+        boxes += [np.array([corner, corner + box]) for corner in corners]
+
+    def brightness(box: Floats) -> float:
+        x, y = np.clip(np.linspace(box[0], box[1], 16), 0, np.array(pixels.shape[::-1]) - 1).T
+        return float(pixels[np.ix_(y.astype(int), x.astype(int))].mean())
+
+    return min(boxes, key=brightness)
 
 
 def _text(text: str, box: Floats, size: Floats, justification: str) -> hd.pr.TextObject:

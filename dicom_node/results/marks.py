@@ -53,7 +53,7 @@ class Marks:
 
 
 def marks(findings: Findings, key: ImageKey, *, every_line: bool = True) -> Marks:
-    """Without `every_line`, a film gets only the lines of its headline and flagged values."""
+    """Without `every_line`, a film with headline values gets their lines and flagged ones only."""
     outlines = [outline for outline in findings.outlines if outline.key == key]
     landmarks = [landmark for landmark in findings.landmarks if landmark.key == key]
     values = [m for m in findings.measurements if m.key == key]
@@ -66,6 +66,7 @@ def marks(findings: Findings, key: ImageKey, *, every_line: bool = True) -> Mark
         for outline in outlines
     ]
     keys = [m for m in values if m.shape and m.headline and not outlines]
+    every_line = every_line or not keys
     for m in values:
         if m.shape is Shape.LINE and outlines:
             strokes.append(Stroke(np.array(m.points), STRUCTURE_PENS[m.structure]))

@@ -167,5 +167,6 @@ def _cell(measurement: Measurement | None, width: float, footnotes: Footnotes) -
         mark and f"[{mark}]",
     ]
     lines = simpleSplit(" ".join(filter(None, parts)), _BOLD, _CELL_SIZE, width - 2)
-    lines += filter(None, [tables.flag_text(measurement), tables.prior_text(measurement)])
+    prior = tables.prior_text(measurement) if tables.is_worth_comparing(measurement) else None
+    lines += filter(None, [tables.flag_text(measurement), prior])
     return "\n".join(lines)

@@ -111,6 +111,11 @@ def prior_text(measurement: Measurement) -> str | None:
     return f"{arrow if change.significant else ''}was {number(change.prior_value, measurement)}"
 
 
+def is_worth_comparing(measurement: Measurement) -> bool:
+    """Where room is short, only these show their earlier value."""
+    return measurement.headline or bool(measurement.change and measurement.change.significant)
+
+
 class Footnotes:
     """The remarks on single values, each given a letter when a sheet first shows it."""
 

@@ -1,10 +1,12 @@
 """Findings in words: the few sentences for a report, and the phrases that all outputs share."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from spine_models.findings import DISCLAIMER, Findings, Measurement, Status, format_value
 from spine_models.sections import sections
+
+_MOST_CHANGES = 6  # in a sentence; the tables have them all
 
 
 def has_values(findings: Findings) -> bool:
@@ -12,10 +14,17 @@ def has_values(findings: Findings) -> bool:
     return findings.status is Status.MEASURED
 
 
+def is_partial(measurements: Iterable[Measurement]) -> bool:
+    """Whether none of the values that a reader looks for first could be measured."""
+    return not any(m.headline for m in measurements)
+
+
 def summarise(findings: Findings) -> str:
     """A few sentences to paste into a report: headline values, flags and change."""
     if not has_values(findings):
-        return f"{findings.title}: {_why_not(findings)} This is not a normal result."
+        return (
+            f"{findings.title}: {_why_not(findings)} This does not mean that the spine is normal."
+        )
     opening = f"{findings.title}, measured by software, {_checked(findings)}."
     return " ".join([opening, *_sentences(findings)])
 
@@ -31,7 +40,7 @@ def _sentences(findings: Findings) -> list[str]:
     values = findings.measurements
     quoted = [m for m in values if m.headline or m.flags]
     found = [f"{capital(name)}: {text}." for name, text in _clauses(findings, quoted, with_flags)]
-    if not any(m.headline for m in values):
+    if is_partial(values):
         found.insert(0, "Measured in part only.")
     if not any(m.flags for m in values):
         found.append("No measured value crosses a threshold.")
@@ -125,7 +134,9 @@ def _changes(findings: Findings) -> list[str]:
     since = f"since {date}" if date else "since the earlier study"
 
     def listed(values: list[Measurement]) -> str:
-        return "; ".join(map(" ".join, _clauses(findings, values, _from_to)))
+        first = sorted(values, key=lambda m: (not m.headline, not m.flags))[:_MOST_CHANGES]
+        more = [f"and {len(values) - len(first)} more"] if len(values) > len(first) else []
+        return "; ".join([*map(" ".join, _clauses(findings, first, _from_to)), *more])
 
     found = []
     if changed := [m for m, change in changes if change.significant]:

@@ -82,6 +82,15 @@ def test_two_films_in_one_position_are_not_paired_by_guess():
     assert compared.measurements[0].change is None
 
 
+def test_a_long_list_of_changes_is_cut_short_but_keeps_the_headline():
+    def values(size):
+        lesser = [area(size, level=f"T{n}-T{n + 1}", headline=False) for n in range(1, 9)]
+        return study(*lesser, area(size + 1))
+
+    summary = compare(values(100), values(200), None).summary
+    assert "L4-L5 from 201 mm² to 101 mm²" in summary and summary.endswith("; and 3 more.")
+
+
 def test_a_prior_without_values_changes_nothing():
     prior = Findings(study_uid="1", kind="test", title="Test", status="declined", reason="No.")
     assert compare(study(area(100)), prior, None) == study(area(100))

@@ -62,7 +62,8 @@ def test_a_review_replaces_not_verified():
 
 def test_a_note_cannot_be_taken_for_a_normal_result():
     assert summarise(cases.film().declined("The film is too dark.").findings) == (
-        "Cervical X-ray: not measured. The film is too dark. This is not a normal result."
+        "Cervical X-ray: not measured. The film is too dark. "
+        "This does not mean that the spine is normal."
     )
 
 

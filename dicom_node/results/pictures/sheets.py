@@ -21,8 +21,17 @@ from dicom_node.results.pictures.figure import Figure, legend
 from dicom_node.results.pictures.values import SMALL, Values
 from spine_models.findings import Findings, Measurement
 from spine_models.sections import Section, sections
-from spine_models.summary import has_values, made_by, provenance, remarks, shorten, summarise
+from spine_models.summary import (
+    has_values,
+    is_partial,
+    made_by,
+    provenance,
+    remarks,
+    shorten,
+    summarise,
+)
 
+_MOST_ABREAST = 4
 _WIDEST, _WIDE, _NARROW, _GAP = 1560, 1400, 1000, 22
 
 
@@ -64,7 +73,7 @@ def strip_of_figures(findings: Findings, sources: Sources) -> Image.Image:
     names = [line(section.name, 24, bold=True) for section in found]
     if all(section.is_cross_section for section in found):
         shown = [column(pair, align=0.5) for pair in zip(names, _crops(figures, 270), strict=True)]
-        body = column((row(shown[i : i + 3], 8) for i in range(0, len(shown), 3)), 8)
+        body = _grid(shown, 3, 8)
         body = row([*(f.labelled((340, 580)) for f in _overviews(findings, sources)), body], _GAP)
     else:
         shown = [figure.labelled((440, 560 if len(found) == 1 else 440)) for figure in figures]
@@ -103,10 +112,10 @@ def _films(findings: Findings, sources: Sources, found: list[Section], values: V
         panel = column(_tabled(found[0].measurements, _WIDE - 520 - _GAP, values), 14)
         return row([_with_legend(figures, (520, max(panel.height - 56, 700))), panel], _GAP)
     # Each film with what matters on it, and below them what only two films together can give.
-    width = (_WIDE + _GAP) // len(found) - _GAP
+    width = (_WIDE + _GAP) // min(len(found), _MOST_ABREAST) - _GAP
     films, between = [], []
     for section, figure in zip(found, figures, strict=True):
-        own = [m for m in section.measurements if m.position and _matters(m)]
+        own = _foremost([m for m in section.measurements if m.position])
         between += [m for m in section.measurements if not m.position]
         title = line(section.name, 26, bold=True).boxed(width, 0)
         films.append(column([title, figure.labelled((width, 430)), values.listed(own, width)], 4))
@@ -116,16 +125,24 @@ def _films(findings: Findings, sources: Sources, found: list[Section], values: V
     width = _WIDE - sum(block.width + _GAP for block in left)
     motion = [values.listed(singles, width), *(values.table(t, width, 22) for t in by_level)]
     right = [_titled("Between the films", column(motion, 6))] if between else []
-    return column([row(films, _GAP), _legend(figures, _WIDE), row(left + right, _GAP)], 10)
+    return column(
+        [_grid(films, _MOST_ABREAST, _GAP), _legend(figures, _WIDE), row(left + right, _GAP)], 10
+    )
 
 
 def _titled(title: str, block: Block) -> Block:
     return column([line(title, 24, bold=True), Block(block.width, 1).on(RULE), block], 4)
 
 
-def _matters(measurement: Measurement) -> bool:
-    changed = measurement.change and measurement.change.significant
-    return bool(measurement.headline or measurement.flags or changed)
+def _foremost(values: list[Measurement]) -> list[Measurement]:
+    """A film's headline and flagged values, and the first few that changed."""
+    shown = [m for m in values if m.headline or m.flags] or values[:2]
+    changed = [m for m in values if m.change and m.change.significant and m not in shown]
+    return shown + changed[:2]
+
+
+def _grid(blocks: list[Block], abreast: int, gap: int) -> Block:
+    return column((row(blocks[i : i + abreast], gap) for i in range(0, len(blocks), abreast)), gap)
 
 
 def _tabled(measurements: Sequence[Measurement], width: int, values: Values) -> list[Block]:
@@ -163,6 +180,8 @@ def _sheet(
     if flagged:
         count = f"{flagged} value{'s' * (flagged > 1)} flagged"
         verdict = line(count, 24, BLACK, bold=True).padded(14, 4).on(AMBER)
+    elif is_partial(findings.measurements):
+        verdict = line("Measured in part only", 24, AMBER, bold=True)
     else:
         verdict = line("No value flagged", 24, GREY)
     room = width - title.width - verdict.width - 2 * _GAP

@@ -68,8 +68,13 @@ class Values:
             value = self._marked(m.text.replace("-", "−"), m, size)
             name = capital(m.title if levels else m.label)
             room = width - value.width - 24
-            left = paragraph(name, room - 12, 22, ink if m.headline else faint, bold=m.headline)
-            first = row([left.boxed(room, 0, align=0), value], align=0.5)
+            beside = room >= 150
+            ink = ink if m.headline else faint
+            left = paragraph(name, room - 12 if beside else width - 24, 22, ink, bold=m.headline)
+            if beside:
+                first = row([left.boxed(room, 0, align=0), value], align=0.5)
+            else:
+                first = column([left.boxed(width - 24, 0, align=0), value], align=1)
             entry = column([first, row(self._remarks(m, width // 2), gap=18)], align=1)
             lines.append(entry.padded(12, 4).on(_ground(m)))
         return column(lines, _GAP)
@@ -94,11 +99,12 @@ class Values:
     def _remarks(self, measurement: Measurement, width: int) -> list[Block]:
         ink, faint = _inks(measurement)
         changed = bool(measurement.change and measurement.change.significant)
+        compared = self.in_full or tables.is_worth_comparing(measurement)
         detailed = self.in_full or measurement.headline
         remarks = [
             (tables.flag_text(measurement), True),
             (tables.interval_text(measurement) if detailed else None, False),
-            (tables.prior_text(measurement) if changed or self.in_full else None, changed),
+            (tables.prior_text(measurement) if compared else None, changed),
         ]
         return [
             paragraph(text, width, SMALL, ink if strong else faint, bold=strong, align=0.5)

@@ -12,6 +12,7 @@ from spine_models.inputs import Floats, Pixels, Plane
 
 # The view's size over the anatomy's. A film shows more, for the bones that the count starts from.
 _SLICE_MARGIN, _FILM_MARGIN = 1.36, 1.6
+_LEAST_FILM_MM = 90
 # An overview's landmarks are the discs' centres. It has to show the canal and the sacrum too.
 _AROUND_DISCS_MM = np.array([(-22, -10), (45, 35)])
 # The patient's axes that point right and down on screen, by the axis nearest a slice's normal.
@@ -68,6 +69,8 @@ def fit(
         shown = np.array([shown.min(axis=0), shown.max(axis=0)]) + _AROUND_DISCS_MM
     room = 1.05 if view.role == "overview" else _SLICE_MARGIN if plane else _FILM_MARGIN
     extent = np.maximum(np.ptp(shown, axis=0), 1e-6) * room
+    if view.spacing_mm and not plane:
+        extent = np.maximum(extent, (0, _LEAST_FILM_MM))
     zoom = zoom or float((size / np.minimum(extent, stop - start)).min())
     half = np.minimum(np.array(size) / zoom, stop - start) / 2
     centre = np.clip((shown.min(axis=0) + shown.max(axis=0)) / 2, start + half, stop - half)
