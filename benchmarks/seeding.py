@@ -79,23 +79,41 @@ def _rows(number, count, chance, tallies):
     common = {"id": number, "status": status, "reason": reason}
     common["scanner"] = f"Test {kind} scanner {scanner + 1}"
     study = common | {
-        "study_uid": f"2.25.{chance.getrandbits(120)}", "kind": kind, "run_id": number,
-        "patient_key": str(patient), "patient_id": f"P{patient}", "birth_date": born,
-        "patient_name": name, "name_key": name_key(name), "sex": "FM"[patient // 10 % 2],
-        "age_years": (at.date() - born).days // 365, "study_date": at.date(),
-        "accession": f"A{number}", "images": 100 if kind == "lumbar" else 2,
-        "first_received_at": at, "last_received_at": at, "purged_at": at,
+        "study_uid": f"2.25.{chance.getrandbits(120)}",
+        "kind": kind,
+        "run_id": number,
+        "patient_key": str(patient),
+        "patient_id": f"P{patient}",
+        "birth_date": born,
+        "patient_name": name,
+        "name_key": name_key(name),
+        "sex": "FM"[patient // 10 % 2],
+        "age_years": (at.date() - born).days // 365,
+        "study_date": at.date(),
+        "accession": f"A{number}",
+        "images": 100 if kind == "lumbar" else 2,
+        "first_received_at": at,
+        "last_received_at": at,
+        "purged_at": at,
     }
     findings = (
         f'{{"study_uid":"","kind":"{kind}","title":"","status":"declined","reason":"Seeded."}}'
     )
     run = common | {
-        "study_id": number, "revision": 1, "of_spine": True, "tentative": False, "sends": True,
+        "study_id": number,
+        "revision": 1,
+        "of_spine": True,
+        "tentative": False,
+        "sends": True,
         **dict.fromkeys(("identity", "settings_digest", "fingerprint"), ""),
         **dict.fromkeys(("model_version", "model_digest"), version),
-        "reader": verdict and "Test Reader", "verdict": verdict,
-        "started_at": at, "finished_at": at, "turnaround_seconds": 5 + chance.expovariate(0.7),
-        "pixel_digests": {}, "findings_json": findings,
+        "reader": verdict and "Test Reader",
+        "verdict": verdict,
+        "started_at": at,
+        "finished_at": at,
+        "turnaround_seconds": 5 + chance.expovariate(0.7),
+        "pixel_digests": {},
+        "findings_json": findings,
     }
     key = at.date().replace(day=1), kind, version, common["scanner"]
     tallies[*key, status, ""] += 1
@@ -124,9 +142,14 @@ def _add_measurements(connection, phantoms):
     noise = (mixed % 1009 + mixed * 7 % 1013 + mixed * 13 % 1019) / 1520.0 - 1  # a bell within ±1
     value = model.c.value + noise * (0.6 * func.abs(model.c.value) + 1)
     columns = {
-        "study_id": Study.id, "run_id": Study.id, "image_uid": Study.study_uid,
+        "study_id": Study.id,
+        "run_id": Study.id,
+        "image_uid": Study.study_uid,
         **{name: model.c[name] for name in ("name", "level", "unit")},
-        "value": value, "low": value - 1.5, "high": value + 1.5, "flags": literal(""),
+        "value": value,
+        "low": value - 1.5,
+        "high": value + 1.5,
+        "flags": literal(""),
         **{name: getattr(Study, name) for name in ("study_date", "age_years", "sex")},
     }
     measured = (Study.kind == model.c.kind) & (Study.status == "measured")
@@ -153,7 +176,10 @@ def _add_history(connection):
     refused = Study.id % 1000 == 500
     fill(
         Delivery,
-        output_id=Study.id, study_id=Study.id, destination=DESTINATION, attempts=1,
+        output_id=Study.id,
+        study_id=Study.id,
+        destination=DESTINATION,
+        attempts=1,
         state=case((refused, "failed"), else_="sent"),
         detail=case((refused, "It refused the object."), else_=""),
         updated_at=Study.last_received_at,
@@ -176,8 +202,11 @@ def _add_whole(node, session, name, phantom):
     for dataset, path in zip(datasets, paths, strict=True):
         session.add(
             Instance(
-                study_id=study.id, study_uid=uid, sop_uid=dataset.SOPInstanceUID,
-                series_uid=dataset.SeriesInstanceUID, is_input=True,
+                study_id=study.id,
+                study_uid=uid,
+                sop_uid=dataset.SOPInstanceUID,
+                series_uid=dataset.SeriesInstanceUID,
+                is_input=True,
                 file=str(path.relative_to(node.store.root)),
             )
         )
@@ -185,7 +214,12 @@ def _add_whole(node, session, name, phantom):
     findings = Findings(**dict(phantom.truth), **about)
     studies.add_run(
         *(session, study, findings.model_copy(update={"summary": summarise(findings)})),
-        revision=1, tentative=False, sends=True, started_at=now(),
-        settings_digest="", fingerprint="", pixel_digests={},
+        revision=1,
+        tentative=False,
+        sends=True,
+        started_at=now(),
+        settings_digest="",
+        fingerprint="",
+        pixel_digests={},
     )
     return study.id

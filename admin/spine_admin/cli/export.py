@@ -27,6 +27,10 @@ def export(
     level: Annotated[str | None, typer.Option(help="One level, such as L4-L5, or none.")] = None,
     at_least: Annotated[float | None, typer.Option(help="The lowest value.")] = None,
     below: Annotated[float | None, typer.Option(help="Only values under this.")] = None,
+    contrast: Annotated[str | None, typer.Option(help="T2, T1 or unknown.")] = None,
+    position: Annotated[
+        str | None, typer.Option(help="neutral, flexion, extension or unknown.")
+    ] = None,
     min_age: Annotated[int | None, typer.Option(help="The youngest age, in years.")] = None,
     max_age: Annotated[int | None, typer.Option(help="The oldest age, in years.")] = None,
     sex: Annotated[Literal["F", "M", "O"] | None, typer.Option(help="As DICOM has it.")] = None,

@@ -35,6 +35,7 @@ def create_app(node: Node) -> ASGIApp:
     app.state.node, app.state.throttle = node, login.Throttle()
     for module in (api, monitoring, login, pages, study_page, review_page):
         app.include_router(module.router)
+    app.mount("/static/fonts", StaticFiles(packages=[("font_source_sans_pro", "files")]))
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     expected = HTTPException, RequestValidationError, Refused, Declined, OperationalError
     for error in (*expected, Exception):

@@ -51,8 +51,11 @@ def cohort_page(request: Request, node: TheNode, visitor: Viewer) -> Response:
             record_look(node, visitor)
             page = measurements.find(session, query, limit=COHORT_ROWS, before=query.after)
             spread = distribution(session, query) if query.name else None
-    year_ago = now().astimezone().date() - timedelta(days=365)
-    values = {"catalogue": catalogue, "page": page, "spread": spread, "year_ago": year_ago}
+    today = now().astimezone().date()
+    periods = {"Any date": ""} | {
+        name: str(today - timedelta(days)) for name, days in (("30 days", 30), ("1 year", 365))
+    }
+    values = {"catalogue": catalogue, "page": page, "spread": spread, "periods": periods}
     return render(request, "cohort.html", 422 if problem else 200, problem=problem, **values)
 
 

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from spine_db.queries.asking import Filter, Page, Words, check_order
 from spine_db.tables import MeasurementRow, Run, Study
+from spine_models.findings import Contrast, Position
 
 NO_LEVEL = "none"
 
@@ -20,6 +21,8 @@ class MeasurementFilter(Filter):
     level: Words | None = Field(None, description=f"For example L4-L5, or {NO_LEVEL}.")
     at_least: float | None = None
     below: float | None = None
+    contrast: Contrast | None = None
+    position: Position | None = None
     min_age: int | None = Field(None, ge=0, le=200)
     max_age: int | None = Field(None, ge=0, le=200, description="In whole years, inclusive.")
     sex: Literal["F", "M", "O"] | None = None
@@ -141,6 +144,10 @@ def conditions(wanted: MeasurementFilter) -> Iterator[ColumnElement[bool]]:
         yield row.value >= wanted.at_least
     if wanted.below is not None:
         yield row.value < wanted.below
+    if wanted.contrast:
+        yield row.contrast == wanted.contrast
+    if wanted.position:
+        yield row.position == wanted.position
     if wanted.min_age is not None:
         yield row.age_years >= wanted.min_age
     if wanted.max_age is not None:

@@ -61,7 +61,7 @@ class MeasurementRow(Base):
     __table_args__ = (
         Index(
             "ix_measurements_cohort",
-            *("name", "level", "value", "study_date", "age_years", "sex", "study_id"),
+            *("name", "level", "value", "study_date", "age_years", "sex", "contrast", "position", "id"),
         ),
     )
 

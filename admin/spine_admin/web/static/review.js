@@ -113,6 +113,9 @@ function update() {
   $("#values").classList.toggle("stale", Boolean(preview.problem));
   $("#values").ariaBusy = String(!draft.isMeasured);
   if (!preview.problem) $("#values").innerHTML = preview.html; // the server's, and escaped there
+  for (const heading of all("#values tbody th")) {
+    heading.parentElement.classList.toggle("shown", heading.textContent === titleOf(view));
+  }
   const ready = draft.isMeasured && !sending;
   $("[value=accepted]").disabled = !ready || preview.is_changed || !desk.isMeasured;
   $("[value=corrected]").disabled = !ready || !preview.is_changed || Boolean(preview.problem);

@@ -224,7 +224,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_measurements_cohort",
         "measurements",
-        ["name", "level", "value", "study_date", "age_years", "sex", "study_id"],
+        ["name", "level", "value", "study_date", "age_years", "sex", "contrast", "position", "id"],
     )
     op.create_index("ix_measurements_study_id", "measurements", ["study_id"])
     op.create_table(
