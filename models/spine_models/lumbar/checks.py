@@ -16,7 +16,7 @@ NOT_LUMBAR = "does not look like a lumbar disc level"
 
 def spot_objection(spot: Spot, *, numbered: bool) -> str | None:
     """What is wrong with the slice, as the end of a sentence. A numbered disc needs less proof."""
-    return NOT_LUMBAR if spot.likeness < (0.15 if numbered else 0.4) else None
+    return NOT_LUMBAR if spot.likeness < (0.15 if numbered else 0.5) else None
 
 
 def drawing_objection(drawing: Drawing, *, numbered: bool) -> str | None:

@@ -24,6 +24,7 @@ from spine_models.networks.unet import UNet
 
 MOST_SAGITTAL_STACKS = 3
 SAME_DISC_MM = 45  # between a disc's centre on the axial slice and on the sagittal one
+ELSEWHERE = "does not show the disc where the sagittal series does"
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def _objection(cut: Cut, drawing: Drawing) -> str | None:
         plane = cut.image.plane
         offset = centroid(drawing.section.disc) - plane.to_image(cut.disc.centre_mm)
         if np.linalg.norm(offset * plane.spacing_mm) > SAME_DISC_MM:
-            return "does not show the disc where the sagittal series does"
+            return ELSEWHERE
     return checks.drawing_objection(drawing, numbered=bool(cut.level))
 
 
@@ -119,7 +120,9 @@ class LumbarModel:
         return cls(Networks.load(folder, device), calibration)
 
     def assess(self, study: MRStudy) -> Assessment:
-        column = self.networks.column_of(study)
+        return self._assess(study, self.networks.column_of(study))
+
+    def _assess(self, study: MRStudy, column: Column | None) -> Assessment:
         plan = plan_study(study, column)
         answers = self.networks.read([cuts[0] for cuts in plan.discs])
         for turn in range(1, max(map(len, plan.discs), default=0)):
@@ -132,6 +135,8 @@ class LumbarModel:
                 answers[n] = answer if isinstance(answer, Measured) else answers[n]
         measured = [answer for answer in answers if isinstance(answer, Measured)]
         refused = [answer for answer in answers if isinstance(answer, Refused)]
+        if not measured and any(each.objection == ELSEWHERE for each in refused):
+            return self._assess(study, None)  # the two series do not share their geometry after all
         if not measured:
             raise explain(plan, refused, of_spine=self._shows_spine(study, column, refused))
         return assemble(measured, refused, plan, column, self.calibration)

@@ -11,7 +11,7 @@ from spine_models.inputs import Pixels
 from spine_models.lumbar.column import MAPS
 from spine_models.lumbar.settings import OSBPStage, UNetStage
 from spine_models.networks.osbp import OSBPNet
-from spine_models.networks.runtime import load_part
+from spine_models.networks.runtime import infer, load_part
 from spine_models.networks.unet import UNet
 
 OUTPUTS: dict[str, int] = {"locator": 1, "outlines": 3, "discs": len(MAPS)}
@@ -49,14 +49,7 @@ def as_array(tensor: Tensor) -> Pixels:
     return tensor.float().cpu().numpy()
 
 
-def half_on_cuda(images: Tensor) -> torch.autocast:
-    """Processors measure in fp32, so that a study gives the same numbers on any of them."""
-    return torch.autocast(images.device.type, torch.float16, enabled=images.is_cuda)
-
-
-@torch.inference_mode()
 def logits(network: UNet, patches: Sequence[Pixels]) -> Tensor:
     images = as_batch(patches, network)
-    with half_on_cuda(images):
-        output: Tensor = network(images)
-    return output.float()
+    batches = images.split(64 if images.is_cuda else 8)  # small ones stay in a CPU's cache
+    return torch.cat([infer(network, batch) for batch in batches]).float()

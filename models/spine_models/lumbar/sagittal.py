@@ -22,6 +22,7 @@ from spine_models.lumbar.parts import as_array, logits
 from spine_models.networks.unet import UNet
 
 APART_MM = 3.0  # of thinner slices, only some are decoded
+MOST_SLICES = 21
 FEWEST_DISCS = 3
 
 
@@ -89,7 +90,8 @@ def _thinned(slices: Sequence[Slice]) -> list[Slice]:
     for image in slices[1:]:
         if abs(kept[-1].plane.distance_mm(image.centre_mm)) >= APART_MM:
             kept.append(image)
-    return kept
+    spare = max(0, len(kept) - MOST_SLICES) // 2
+    return kept[spare : len(kept) - spare]
 
 
 def _onto(image: Slice, reference: Slice, matrix: Floats) -> Floats:

@@ -12,10 +12,10 @@ from spine_models.inputs import Floats
 from spine_models.lumbar.axial import Spot
 from spine_models.lumbar.framing import OSBP_FIELD_MM
 from spine_models.lumbar.indices import Indices
-from spine_models.lumbar.parts import as_array, as_batch, build_osbp, half_on_cuda, settings_of
+from spine_models.lumbar.parts import as_array, as_batch, build_osbp, settings_of
 from spine_models.lumbar.settings import OSBPStage
 from spine_models.networks.osbp import OSBPNet
-from spine_models.networks.runtime import load_part
+from spine_models.networks.runtime import infer, load_part
 
 NAME = "OSBP-Net"
 POWERS = np.array([1, 2, 1, 2])  # areas are regressed as square roots, as the paper's seem to be
@@ -44,13 +44,11 @@ class SecondReader:
         stage = OSBPStage.model_validate(settings_of(folder, "osbp"))
         return cls(load_part(build_osbp(stage), folder, "osbp", device).fold(), stage.size)
 
-    @torch.inference_mode()
     def read(self, spots: Sequence[Spot]) -> list[Indices]:
         """The mean of its answers for each slice and for its mirror image."""
         if not spots:
             return []
         size, pixel_mm = (self.size, self.size), OSBP_FIELD_MM / self.size
         images = as_batch([spot.patch(size, pixel_mm)[0] for spot in spots], self.network)
-        with half_on_cuda(images):
-            both = as_array(self.network(torch.cat([images, images.flip(3)])).indices)
+        both = as_array(infer(self.network, torch.cat([images, images.flip(3)])).indices)
         return [Indices(*row) for row in decode(both.reshape(2, -1, 4).mean(axis=0)).tolist()]

@@ -98,7 +98,8 @@ def test_a_nifti_mask_is_laid_on_its_dicom_slice_however_either_is_stored(tmp_pa
 @pytest.mark.parametrize(
     ("mask", "heights", "message"),
     [
-        (labels(1, 2, 0), (50, 54), "lies on none of its folder's slices"),
+        (labels(1, 2, 0), (50, 54), "does not lie on its folder's slices"),
+        (labels(1, 2, 0), (0, 17), "one mask for each slab"),
         (labels(1, 2, 0)[:100], (0, 4), "is 120×100 pixels, but its image is 120×110"),
         (labels(1, 3, 0), (0, 4), "unknown label 3"),
     ],
@@ -122,7 +123,7 @@ def table(folder, text):
 @pytest.mark.parametrize(
     "text",
     [
-        HEADER + "0007,images/a.png,0.6875,12.5,150,36,1413.5\n",
+        HEADER + ",,mm,mm,mm²,mm,(mm2)\n0007,images/a.png,0.6875,12.5,150,36,1413.5\n",
         "\ufeffSpine study;;\r\n\r\nPatient;Image;Spacing (mm);DSMD;DSCA (mm²);IDMD;IDCA;\r\n"
         "7;images\\a.png;0,6875;12,5;150;36;1.413,5;\r\n;;;;;;;\r\n",
         HEADER.replace(",", "\t") + '7\t images/a.png \t.6875\t12.5 mm\t1.5E+2\t36\t"1,413.50"',

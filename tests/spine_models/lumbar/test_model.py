@@ -55,6 +55,11 @@ def damaged(image):
     return replace(image, decode=decode)
 
 
+def moved_aside(image):
+    origin = tuple(np.add(image.plane.origin_mm, (60, 0, 0)))
+    return replace(image, plane=replace(image.plane, origin_mm=origin))
+
+
 def test_the_phantom_comes_back_within_three_percent_at_every_level(study):
     result = model().assess(study)
     assert indices(result) == pytest.approx(indices(phantom("lumbar").truth), rel=0.03)
@@ -119,8 +124,9 @@ def test_a_disc_is_measured_on_the_next_stack_where_the_preferred_one_fails(stud
             stack,
             slices=tuple(replace(s, decode=lambda: np.ones((384, 288))) for s in stack.slices),
         ),
+        lambda stack: replace(stack, slices=tuple(map(moved_aside, stack.slices))),
     ],
-    ids=["damaged", "another frame", "blank"],
+    ids=["damaged", "another frame", "blank", "elsewhere"],
 )
 def test_an_unusable_sagittal_series_leaves_the_slabs_unnumbered(study, spoil):
     result = model().assess(MRStudy(axial=study.axial[3:], sagittal=(spoil(study.sagittal[0]),)))

@@ -39,11 +39,13 @@ def read_nifti(root: Path, read_dicom: ReadDicom | None) -> Iterator[AxialCase]:
         outlined = np.flatnonzero((labels == DISC).any((0, 1)) & (labels == SAC).any((0, 1)))
         if not outlined.size:
             raise TrainingError(f"No slice of {file} has both a disc (1) and a dural sac (2).")
+        # Every plane must match: a series with gaps or angles is saved as if it were regular.
+        planes = [_corners_mm(labels, to_patient, index) for index in range(labels.shape[2])]
+        slices = [_slice_at(corners, images, file) for corners in planes]
         for index in outlined:
-            origin = to_patient[:, 3] + index * to_patient[:, 2]
-            image, mask = _pair(labels[..., index], to_patient[:, :2].T, origin, images, file)
+            mask = _as_stored(labels[..., index], planes[index], slices[index], file)
             name = f"{file.relative_to(root).as_posix()} slice {index + 1}"
-            yield case_of_slice(image, file.relative_to(root).parts[0], name, mask=mask)
+            yield case_of_slice(slices[index], file.relative_to(root).parts[0], name, mask=mask)
 
 
 def _load(file: Path) -> tuple[NDArray[Any], Floats]:
@@ -60,21 +62,29 @@ def _load(file: Path) -> tuple[NDArray[Any], Floats]:
     return volume.reshape(volume.shape[:3]), RAS_TO_LPS @ image.affine
 
 
-def _pair(
-    labels: Mask, steps_mm: Floats, origin_mm: Floats, images: Sequence[Slice], file: Path
-) -> tuple[Slice, Mask]:
-    """The slice that these labels lie on, and the labels in its rows and columns."""
-    last = np.array(labels.shape) - 1
-    corners = origin_mm + np.array([(0, 0), (last[0], 0), (0, last[1])]) @ steps_mm
+def _corners_mm(labels: Mask, to_patient: Floats, index: int) -> Floats:
+    """The first voxel of a plane of the mask, and the last along each of its two axes."""
+    i, j = labels.shape[0] - 1, labels.shape[1] - 1
+    corners: Floats = (
+        np.array([(0, 0, index, 1), (i, 0, index, 1), (0, j, index, 1)]) @ to_patient.T
+    )
+    return corners
+
+
+def _slice_at(corners: Floats, images: Sequence[Slice], file: Path) -> Slice:
     near = [each for each in images if np.abs(each.plane.distance_mm(corners)).max() < TOLERANCE_MM]
     if not near:
         raise TrainingError(
-            f"The mask {file} lies on none of its folder's slices. "
-            "A series of several angled slabs needs one mask for each slab."
+            f"The mask {file} does not lie on its folder's slices. "
+            "A series of several slabs needs one mask for each slab."
         )
     if len(near) > 1:
         raise TrainingError(f"The mask {file} fits several images; keep only its series beside it.")
-    (image,) = near
+    return near[0]
+
+
+def _as_stored(labels: Mask, corners: Floats, image: Slice, file: Path) -> Mask:
+    """A plane of the mask in the rows and columns of its slice."""
     start, along_first, along_second = image.plane.to_image(corners) - 0.5
     if abs(along_first[0] - start[0]) > abs(along_first[1] - start[1]):
         labels, along_first, along_second = labels.T, along_second, along_first
@@ -86,4 +96,4 @@ def _pair(
     margins = np.array([reached.min(axis=0), np.array(image.shape[::-1]) - 1 - reached.max(axis=0)])
     if np.abs(margins).max() > 1:
         raise TrainingError(f"The mask {file} covers another field than its images do.")
-    return image, mask
+    return mask

@@ -21,6 +21,10 @@ RANGES = {
     "disc_area": (300, 5000),
     "spacing": (0.1, 1.5),
 }
+UNITS = {
+    "",
+    *(form.format(unit) for form in ("{}", "({})", "[{}]") for unit in ("mm", "mm2", "mm²")),
+}
 PICTURES = (".png", ".tif", ".tiff", ".jpg", ".jpeg")
 
 
@@ -81,7 +85,7 @@ def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
         cells = [cell.strip() for cell in cells]
         if any(cells[len(header) :]):
             raise TrainingError(f"{file}, line {line}: there are more cells than columns.")
-        if any(cells) and list(map(_column, cells)) != header:
+        if {*cells} - UNITS and list(map(_column, cells)) != header:
             yield line, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
 
 

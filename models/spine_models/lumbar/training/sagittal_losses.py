@@ -108,7 +108,7 @@ def _prepare(case: SagittalCase) -> _Patient:
 
 
 def _residual(image: Pixels, lumbosacral: Blob) -> Oval:
-    """The S1-S2 disc, as the darkest streak one vertebra below L5-S1, at the size of a real disc."""
+    """The S1-S2 disc: the darkest streak one vertebra below L5-S1, at the size of a full disc."""
     slope_deg = angle_deg(np.array([1.0, 0]), lumbosacral.axis)
     below, back, turn = np.mgrid[24:39, -2:13:2, -35:6:5].reshape(3, -1)
     centres = (
