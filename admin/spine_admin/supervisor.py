@@ -4,6 +4,7 @@ The children are forked, so that the libraries they share are imported once. Thi
 threads, no open database and no torch, which makes that safe.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -42,6 +43,7 @@ def supervise(
     children: Sequence[Child], log_level: str, expected: tuple[type[Exception], ...]
 ) -> int:
     """Run until a signal, and return the exit status. `expected` errors have a plain message."""
+    gc.freeze()  # or each child's collector would touch, and so copy, the pages that they share
     stopping: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, _: stopping.append(number))

@@ -6,9 +6,9 @@ take next, so a live study never queues behind a night's worth of pulled ones.
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
-from sqlalchemy import func, select, tuple_, update
+from sqlalchemy import Connection, bindparam, func, select, tuple_, union_all, update
 from sqlalchemy.orm import Session
 
 from spine_db.jobs import claimable
@@ -16,47 +16,58 @@ from spine_db.tables import Carrier, Heartbeat, Job, Priority, now
 
 LIVE_JOBS_A_SLOT = 8
 JOBS_A_DESTINATION = 2  # published or running, so that a dead one cannot take every thread
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)  # for IS NOT NULL, SQLite would read the whole table
+
+
+# These run many times a second, and building a statement costs more than running it.
+_UNPUBLISHED = claimable(bindparam("at")) & Job.published_at.is_(None)
+_ANY_DUE = select(Job.id).where(_UNPUBLISHED).limit(1)
+_FIRST_LANE = select(Job.queue, Job.target).order_by(Job.queue, Job.target).limit(1)
+_NEXT_LANE = _FIRST_LANE.where(
+    tuple_(Job.queue, Job.target) > tuple_(bindparam("queue"), bindparam("target"))
+)
+_WORKERS = select(Heartbeat.queues, Heartbeat.slots).where(Heartbeat.expires_at > bindparam("at"))
+_HELD = select(Carrier.study_id).where(Carrier.transfer_id.in_(bindparam("ids", expanding=True)))
+_AHEAD = union_all(
+    select(Job.queue, Job.target).where(Job.published_at > _LONG_AGO),
+    select(Job.queue, Job.target).where(Job.lease_until >= bindparam("at"), Job.target != ""),
+)
+_NEXT_JOBS = (
+    select(Job.id)
+    .filter_by(queue=bindparam("queue"), target=bindparam("target"), priority=bindparam("priority"))
+    .where(_UNPUBLISHED, func.coalesce(Job.study_id, 0).not_in(bindparam("held", expanding=True)))
+    .order_by(Job.due_at)
+    .limit(bindparam("room"))
+)
 
 
 def to_publish(session: Session, at: datetime, in_flight: Collection[str]) -> list[int]:
     """Jobs that are due, have a living worker, and whose study no transfer is adding to."""
-    lanes = list(_lanes(session))
-    if not lanes:
+    connection = session.connection()
+    if not connection.scalar(_ANY_DUE, {"at": at}):
         return []
-    slots = _slots(session)
-    held = set(session.scalars(select(Carrier.study_id).where(Carrier.transfer_id.in_(in_flight))))
-    waiting = Counter((job.queue, job.target) for job in published(session))
+    slots: Counter[str] = Counter()
+    for queues, count in connection.execute(_WORKERS, {"at": at}):
+        slots.update(dict.fromkeys(queues, count))
+    held = connection.scalars(_HELD, {"ids": list(in_flight)}).all() if in_flight else []
+    ahead = Counter(tuple(lane) for lane in connection.execute(_AHEAD, {"at": at}))
     chosen: list[int] = []
-    for queue, target in lanes:
-        if not slots[queue]:
-            continue
-        ahead = waiting[queue, target]
-        windows = {
-            Priority.LIVE: LIVE_JOBS_A_SLOT * slots[queue],
-            Priority.BACKGROUND: slots[queue],
-        }
-        if target:
-            running = select(func.count()).where(Job.lease_until >= at, Job.target == target)
-            ahead += session.execute(running).scalar_one()
-            windows = dict.fromkeys(Priority, JOBS_A_DESTINATION)
-        for priority, window in windows.items():
-            if ahead >= window:
-                continue
-            ids = session.scalars(
-                select(Job.id)
-                .filter_by(queue=queue, target=target, priority=priority, published_at=None)
-                .where(claimable(at), func.coalesce(Job.study_id, 0).not_in(held))
-                .order_by(Job.due_at)
-                .limit(window - ahead)
-            ).all()
-            chosen += ids
-            ahead += len(ids)
+    for queue, target in _lanes(connection):
+        for priority in Priority:
+            room = _window(slots[queue], target, priority) - ahead[queue, target]
+            if room > 0:
+                lane = {"queue": queue, "target": target, "priority": priority.value}
+                ids = connection.scalars(
+                    _NEXT_JOBS, lane | {"at": at, "held": held, "room": room}
+                ).all()
+                chosen += ids
+                ahead[queue, target] += len(ids)
     return chosen
 
 
 def published(session: Session) -> list[Job]:
     """Jobs whose message no worker has claimed."""
-    return list(session.scalars(select(Job).where(Job.published_at.is_not(None))))
+    return list(session.scalars(select(Job).where(Job.published_at > _LONG_AGO)))
 
 
 def mark_published(session: Session, ids: Collection[int], at: datetime) -> list[Job]:
@@ -68,17 +79,15 @@ def mark_published(session: Session, ids: Collection[int], at: datetime) -> list
     return sorted(marked, key=lambda job: order[job.id])
 
 
-def _lanes(session: Session) -> Iterator[tuple[str, str]]:
+def _window(slots: int, target: str, priority: Priority) -> int:
+    if target:
+        return JOBS_A_DESTINATION if slots else 0
+    return slots * (LIVE_JOBS_A_SLOT if priority is Priority.LIVE else 1)
+
+
+def _lanes(connection: Connection) -> Iterator[tuple[str, str]]:
     """Each queue and target that has a job, by one seek of the index apiece."""
-    first = select(Job.queue, Job.target).order_by(Job.queue, Job.target).limit(1)
-    lane = session.execute(first).first()
+    lane = connection.execute(_FIRST_LANE).first()
     while lane:
         yield lane.queue, lane.target
-        lane = session.execute(first.where(tuple_(Job.queue, Job.target) > tuple(lane))).first()
-
-
-def _slots(session: Session) -> Counter[str]:
-    slots: Counter[str] = Counter()
-    for process in session.scalars(select(Heartbeat).where(Heartbeat.expires_at > now())):
-        slots.update(dict.fromkeys(process.queues, process.slots))
-    return slots
+        lane = connection.execute(_NEXT_LANE, lane._asdict()).first()

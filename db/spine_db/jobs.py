@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, or_, select, update
+from sqlalchemy import BindParameter, ColumnElement, or_, select, update
 from sqlalchemy.orm import Session
 
 from spine_db.tables import Job, Priority, now
@@ -71,7 +71,7 @@ def request(
     job.attempts = 0
 
 
-def claimable(at: datetime) -> ColumnElement[bool]:
+def claimable(at: datetime | BindParameter[datetime]) -> ColumnElement[bool]:
     return (Job.due_at <= at) & or_(Job.lease_until.is_(None), Job.lease_until < at)
 
 

@@ -56,7 +56,8 @@ def _count(session: Session, study: Study, runs: Sequence[Run], sign: int) -> No
 
 
 def _entries(kind: str, runs: Sequence[Run]) -> Iterator[tuple[_Key, float]]:
-    automatic = {run.id: run for run in runs if run.reader is None}
+    ours = (run for run in runs if run.reader is None and run.status is not Status.FAILED)
+    automatic = {run.id: run for run in ours}
     review = next((run for run in reversed(runs) if run.reader is not None), None)
     original = automatic.get(review.original_id or 0) if review else None
     for run in {run.model_version: run for run in automatic.values()}.values():
@@ -71,12 +72,12 @@ def _entries(kind: str, runs: Sequence[Run]) -> Iterator[tuple[_Key, float]]:
         yield _key(kind, original, "rejected"), 0
     else:
         # Judged by the values, because a second reader may accept the first one's correction.
-        ours, theirs = _values(original.findings), _values(review.findings)
-        yield _key(kind, original, "accepted" if ours == theirs else "corrected"), 0
+        before, after = _values(original.findings), _values(review.findings)
+        yield _key(kind, original, "accepted" if before == after else "corrected"), 0
         for m in original.findings.measurements:
             place = m.name, m.level, m.key
-            if m.headline and place in theirs:
-                yield _key(kind, original, m.name, m.unit), abs(theirs[place] - ours[place])
+            if m.headline and place in after:
+                yield _key(kind, original, m.name, m.unit), abs(after[place] - before[place])
 
 
 def _key(kind: str, run: Run, what: str, unit: str = "") -> _Key:

@@ -45,6 +45,7 @@ def test_serve_stops_cleanly_and_its_children_do_not_outlive_it(tmp_path):
         node.process.terminate()
         assert node.process.wait(60) == 0
         assert not node.alive()
+        assert len(node.entries) == len(node.log.splitlines())
         assert not [entry for entry in node.entries if entry["level"] in ("error", "critical")]
 
         node.serve()
@@ -73,8 +74,7 @@ def test_the_processes_run_apart_and_each_worker_keeps_to_its_queues(
         wait_until(lambda: listening(node.port))
         send(node, stand_in.films() + stand_in.mri())  # with nothing else running yet
         node.launch("scheduler")
-        node.launch("worker", "--queue", "deliver")
-        node.launch("worker", "--queue", "lumbar", "--device", "cuda:1")
+        node.launch("worker", "--queue", "lumbar", "--queue", "deliver", "--device", "cuda:1")
         wait_until(orthanc.instances)
         assert [study.status for study in node.rows(Study, Study.kind == "cervical")] == ["waiting"]
         assert "cuda:1" in {beat.device for beat in node.alive()}
@@ -84,7 +84,7 @@ def test_the_processes_run_apart_and_each_worker_keeps_to_its_queues(
         processes = list(node.processes)
     finally:
         node.stop()
-    assert [process.returncode for process in processes] == [0] * 5
+    assert [process.returncode for process in processes] == [0] * 4
 
 
 def test_what_serve_imports_before_it_forks_holds_no_torch():

@@ -41,6 +41,21 @@ def test_an_association_for_each_image_gives_one_result(bench):
     assert [entry.action for entry in bench.rows(AuditEntry)] == ["received", "sent"]
 
 
+def test_a_burst_is_indexed_in_large_batches_but_before_anything_is_published(bench):
+    first, second, third = stand_in.films(3)
+    bench.receive(first)
+    bench.scheduler.tick(patient=True)
+    assert not bench.rows(Study)
+    bench.wait(1)
+    bench.receive(second)
+    bench.scheduler.tick(patient=True)
+    assert bench.study.images == 2
+    bench.wait(5)
+    bench.receive(third)
+    bench.scheduler.tick(patient=True)
+    assert (bench.study.images, bench.take()) == (3, [])
+
+
 def begin_object(bench, transfer):
     path = bench.node.store.spool / f"{transfer.id}-partial"
     path.write_bytes(b"half an image")

@@ -19,6 +19,7 @@ from io import BytesIO
 from pydicom import dcmread
 from sqlalchemy.exc import OperationalError
 
+from spine_db.jobs import MEASURE
 from spine_db.tables import Event, Instance, Job, Output, Run
 from tests.support import wire
 from tests.support.bench import current_reports, reports_among
@@ -33,6 +34,7 @@ SETTINGS = {
     "work": {"lease_seconds": 4, "retry_seconds": 0.5},
     "limits": {"idle_seconds": 5},
 }
+_APART = {"scheduler": (), "worker": ("--queue", "lumbar,cervical")}
 
 
 class FaultRun:
@@ -47,7 +49,7 @@ class FaultRun:
         self.node = RunningNode(
             folder, stand_in=stand_in, send_to=[destination], **SETTINGS, **urls
         )
-        self._apart = dict.fromkeys(("scheduler", "worker") if apart else ())
+        self._apart = dict.fromkeys(_APART if apart else ())
         self._first_answer = threading.Event()
 
     def run(self, make_study, count, *, fault_share, spread_seconds):
@@ -93,7 +95,8 @@ class FaultRun:
     def _has_nearly_caught_up(self):
         time.sleep(0.2)
         with suppress(OperationalError):
-            return not self.node.node.store.arrivals() and len(self.node.rows(Job)) < SENDERS
+            unmeasured = self.node.rows(Job, Job.task == MEASURE)
+            return not self.node.node.store.arrivals() and len(unmeasured) < SENDERS / 2
 
     def _send(self, contents):
         """As a scanner does: try again until acknowledged, and never after."""
@@ -152,7 +155,7 @@ class FaultRun:
         """As systemd would."""
         for name, process in self._apart.items():
             if process is None or process.poll() is not None:
-                self._apart[name] = self.node.launch(name)
+                self._apart[name] = self.node.launch(name, *_APART[name])
 
     def check(self, studies):
         """Counts of what happened, and of each kind of harm, which should all be zero."""

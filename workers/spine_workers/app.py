@@ -1,5 +1,6 @@
 """The Celery app, and the scheduler's side of it. A message is a task's name and a job's id."""
 
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,6 +24,8 @@ def make_app(settings: Settings) -> Celery:
         # Unlike `broker_url`, these two give way to no CELERY_BROKER_URL meant for another program.
         broker_read_url=url,
         broker_write_url=url,
+        # Left alone, kombu would not check a rediss:// server's certificate.
+        broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_transport_options={
@@ -36,7 +39,6 @@ def make_app(settings: Settings) -> Celery:
         task_publish_retry=False,
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        worker_redirect_stdouts=False,
     )
     return app
 

@@ -61,11 +61,15 @@ class Pulse:
         stop = threading.Event()
 
         def run() -> None:
+            away = False
             while not stop.is_set():
                 try:
                     self.beat()
+                    away = False
                 except DBAPIError:
-                    logger.warning("The database is away; no heartbeat was written.")
+                    if not away:
+                        logger.warning("The database is away, so no heartbeat is written.")
+                    away = True
                 stop.wait(self.lease_seconds / BEATS_A_LEASE)
             with suppress(DBAPIError), self.database.write() as session:
                 session.execute(delete(Heartbeat).filter_by(name=self.name))

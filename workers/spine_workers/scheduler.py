@@ -21,6 +21,7 @@ from spine_workers.node import Node
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.05
+BURST_SECONDS = 1.0
 RECOUNT_SECONDS = 2.0
 HOUSEKEEPING_SECONDS = 30.0
 PAUSE_SECONDS = 1.0  # after a fault
@@ -41,7 +42,7 @@ class Scheduler:
                     next_housekeeping = time.monotonic() + HOUSEKEEPING_SECONDS
                     if keep_house(self._node):
                         next_housekeeping = 0.0
-                self.tick()
+                self.tick(patient=True)
                 if time.monotonic() >= next_recount:
                     next_recount = time.monotonic() + RECOUNT_SECONDS
                     self.replace_lost_messages()
@@ -57,15 +58,24 @@ class Scheduler:
                 fault = None
         self.publisher.close()
 
-    def tick(self) -> None:
+    def tick(self, *, patient: bool = False) -> None:
+        """With `patient`, a burst is left to grow while no job is due: large batches cost less."""
         node = self._node
         # In this order: all that was whole by `at` gets indexed, and the rest is seen in flight.
         at = now()
         in_flight = node.store.in_flight(node.settings.limits.idle_seconds)
-        index_arrivals(node, node.store.arrivals())
-        with node.database.read() as session:
-            due = backlog.to_publish(session, at, in_flight)
-        self._publish(due)
+        arrivals = node.store.arrivals()
+
+        def due() -> list[int]:
+            with node.database.read() as session:
+                return backlog.to_publish(session, at, in_flight)
+
+        patience = timedelta(seconds=min(BURST_SECONDS, node.settings.quiet_seconds / 2))
+        streaming = arrivals and arrivals[-1].at > at - timedelta(seconds=TICK_SECONDS)
+        if patient and streaming and arrivals[0].at > at - patience and not due():
+            return
+        index_arrivals(node, arrivals)
+        self._publish(due())
 
     def replace_lost_messages(self, older_than_seconds: float = RECOUNT_SECONDS) -> None:
         """Publish again to each queue that holds fewer messages than it should."""

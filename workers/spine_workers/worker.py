@@ -6,12 +6,13 @@ and never forks with CUDA open. One that only sends uses threads.
 
 import logging
 import os
+import signal
 import threading
 import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from celery import signals
+from celery.worker import state
 from sqlalchemy.exc import DBAPIError
 
 from spine_db import backlog, jobs
@@ -31,6 +32,8 @@ GAVE_UP = 70  # the exit status of a worker that wants to be started again
 
 def run_worker(node: Node, queues: Sequence[str]) -> None:
     """Returns after SIGTERM or SIGINT, once the work in hand is done."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: setattr(state, "should_stop", 0))  # a warm shutdown
     settings = node.settings
     has_models = any(queue in KINDS for queue in queues)
     devices, slots = Devices(settings.models, settings.device), 1
@@ -42,15 +45,16 @@ def run_worker(node: Node, queues: Sequence[str]) -> None:
     tasks = all_tasks(devices)
     performer = Performer(node, queues, tasks)
     app = make_app(settings)
+    app.set_current()
+    app.set_default()  # for the pool's threads
     for task in tasks:
 
-        @app.task(name=task_name(task), shared=False)  # type: ignore[untyped-decorator]
+        @app.task(name=task_name(task), shared=False, lazy=False)  # type: ignore[untyped-decorator]
         def perform(job_id: int) -> None:
             performer.perform(job_id)
             if performer.broken:
                 _give_up("CUDA has failed")
 
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery replaces ours
     pulse = Pulse(
         database=node.database,
         lease_seconds=settings.work.lease_seconds,
@@ -60,14 +64,14 @@ def run_worker(node: Node, queues: Sequence[str]) -> None:
         slots=slots,
         claims=lambda: list(performer.running),
     )
-    worker = app.Worker(
+    # Not `app.Worker`, which adds banners, its own logging and signals for a terminal.
+    worker = app.WorkController(
         hostname=pulse.name,
         queues=list(queues),
         pool_cls="solo" if slots == 1 else "threads",
         concurrency=slots,
         # Threads' acks reach Redis up to a second late, which must not hold back the next message.
         prefetch_multiplier=1 if slots == 1 else 8,
-        quiet=True,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
@@ -76,6 +80,8 @@ def run_worker(node: Node, queues: Sequence[str]) -> None:
     with pulse.beating():
         logger.info("Working on %s.", ", ".join(queues))
         worker.start()
+    if worker.exitcode:
+        _give_up("Celery has failed")
 
 
 def _watch(node: Node, queues: Sequence[str], performer: Performer) -> None:

@@ -1,6 +1,5 @@
 """The commands that run a node: all of it, or one process of it."""
 
-import importlib
 import logging
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ from spine_admin.cli.errors import fail, plainly
 from spine_admin.cli.options import Config, Data, open_node, read_settings
 
 if TYPE_CHECKING:
+    from spine_admin.supervisor import Child
     from spine_workers.settings import Settings
 
 Port = Annotated[int | None, typer.Option(help="The DICOM port.", show_default="11112")]
@@ -60,26 +60,19 @@ def serve(
         device=device,
     )
     node.database.close()  # no connection may cross a fork
-    settings = node.settings
+    settings = _logging("serve", node.settings)
 
     from spine_admin.supervisor import Child, supervise
-    from spine_db.jobs import DELIVER, PULL
-    from spine_workers import logs, processes
-    from spine_workers.kinds import KINDS
+    from spine_workers import processes
 
-    importlib.import_module("spine_workers.worker")  # once, for all the children
-    logs.configure("serve", settings.log_level)
     if not settings.send_to:
         logging.getLogger(__name__).warning("No destination is set, so results stay here.")
     children = [
         Child("receiver", partial(processes.receiver, settings)),
         Child("scheduler", partial(processes.scheduler, settings)),
-        Child("measurer", partial(processes.worker, settings, list(KINDS))),
-        Child("deliverer", partial(processes.worker, settings, [DELIVER])),
+        *_workers(settings, None),
         Child("web", partial(_web, settings), essential=False),
     ]
-    if settings.archive:
-        children.append(Child("puller", partial(processes.worker, settings, [PULL])))
     raise typer.Exit(supervise(children, settings.log_level, _start_errors()))
 
 
@@ -114,7 +107,7 @@ def worker(
         list[str] | None,
         typer.Option(
             help="lumbar, cervical, deliver or pull. Repeat for several.",
-            show_default="lumbar and cervical",
+            show_default="all",
         ),
     ] = None,
     device: Device = None,
@@ -122,17 +115,12 @@ def worker(
     send_to: SendTo = None,
     quiet_seconds: Quiet = None,
 ) -> None:
-    """Run one worker. A node needs one for the models and another for `deliver`.
+    """Run only workers: one process for the models, one for delivery and one for pulls.
 
     Example: spinenode worker --queue lumbar --device cuda:1
     """
-    from spine_workers import processes
-    from spine_workers.kinds import KINDS
-    from spine_workers.worker import QUEUES
+    from spine_admin.supervisor import supervise
 
-    queues = list(dict.fromkeys(name for names in queue or KINDS for name in names.split(",")))
-    if not set(queues) <= set(QUEUES):
-        fail(f"The queues are {', '.join(QUEUES)}.", 2)
     settings = read_settings(
         config,
         data=data,
@@ -141,8 +129,31 @@ def worker(
         send_to=send_to or None,
         quiet_seconds=quiet_seconds,
     )
+    children = _workers(_logging("worker", settings), queue)
+    if len(children) > 1:
+        raise typer.Exit(supervise(children, settings.log_level, _start_errors()))
     with plainly(*_start_errors()):
-        processes.worker(_logging("worker", settings), queues)
+        children[0].run()
+
+
+def _workers(settings: "Settings", asked: list[str] | None) -> list["Child"]:
+    """Sending and pulling get processes of their own, so that a slow PACS holds up no GPU."""
+    from spine_admin.supervisor import Child
+    from spine_db.jobs import DELIVER, PULL
+    from spine_workers import processes
+    from spine_workers.kinds import KINDS
+    from spine_workers.worker import QUEUES  # imported before the fork, once for all children
+
+    named = {name for names in asked or () for name in names.split(",")}
+    if not named <= set(QUEUES):
+        fail(f"The queues are {', '.join(QUEUES)}.", 2)
+    wanted = named or {queue for queue in QUEUES if queue != PULL or settings.archive}
+    groups = {"measurer": list(KINDS), "deliverer": [DELIVER], "puller": [PULL]}
+    return [
+        Child(name, partial(processes.worker, settings, queues))
+        for name, group in groups.items()
+        if (queues := [queue for queue in group if queue in wanted])
+    ]
 
 
 def _web(settings: "Settings") -> None:

@@ -61,7 +61,8 @@ class MeasurementRow(Base):
     __table_args__ = (
         Index(
             "ix_measurements_cohort",
-            *("name", "level", "value", "study_date", "age_years", "sex", "contrast", "position", "id"),
+            *("name", "level", "value", "study_date", "age_years", "sex", "contrast", "position"),
+            *("study_id", "id"),
         ),
     )
 

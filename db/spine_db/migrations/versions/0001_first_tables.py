@@ -224,7 +224,18 @@ def upgrade() -> None:
     op.create_index(
         "ix_measurements_cohort",
         "measurements",
-        ["name", "level", "value", "study_date", "age_years", "sex", "contrast", "position", "id"],
+        [
+            "name",
+            "level",
+            "value",
+            "study_date",
+            "age_years",
+            "sex",
+            "contrast",
+            "position",
+            "study_id",
+            "id",
+        ],
     )
     op.create_index("ix_measurements_study_id", "measurements", ["study_id"])
     op.create_table(
