@@ -16,7 +16,7 @@ _CORNERS = {(d.name, d.level): list(d.corners) for d in DEFINITIONS}
 
 class Calibration(Value):
     presence: float = 0.0  # the least logit of a lateral neck
-    level_confidence: float = 0.6
+    level_confidence: float = 0.55
     shapes: ShapePrior = ShapePrior()
     half_widths: dict[str, float] = {}  # of each name's 90% interval, for each unit of `doubt`
 

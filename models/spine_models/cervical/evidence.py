@@ -35,8 +35,8 @@ class Evidence:
 
     @property
     def level_confidence(self) -> float:
-        """That the top of the neck is numbered rightly; the rest is counted down from it."""
-        return float(np.mean([self.anchor, self.named[:FEWEST_ENDPLATES].mean()]))
+        """That the top of the neck is numbered rightly, by the more doubtful of two networks."""
+        return min(self.anchor, float(self.named[:FEWEST_ENDPLATES].mean()))
 
     def apart_mm(self, other: Floats) -> Floats:
         """How far each endplate is from another reading of it, along the neck."""

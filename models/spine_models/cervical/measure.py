@@ -1,6 +1,6 @@
 """From landmarks to measurements, by geometry alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from spine_models.findings import (
 from spine_models.geometry import angle_deg, as_points, cross
 from spine_models.inputs import Floats
 
+HEADLINES = ("cobb_angle", "sagittal_vertical_axis")  # and the range of motion made from the first
 UPRIGHT_WITHIN_DEG = 50  # a neck further from the vertical is lying down, or the film is turned
 
 
@@ -27,7 +28,7 @@ def measure(markup: Markup) -> tuple[Measurement, ...]:
     found = [m for view in markup.views for m in _on_film(view, corners_on(view, markup))]
     if not found:
         raise Declined("Too few corners are marked to measure anything.", of_spine=True)
-    return _with_headlines([*found, *motion(found)])
+    return (*found, *motion(found))
 
 
 def renumber(markup: Markup, steps: int) -> Markup:
@@ -113,6 +114,7 @@ def _measurement(definition: Definition, view: View, value: float, points: Float
         structure=definition.structure,
         points=as_points(points),
         shape=definition.shape,
+        headline=definition.name in HEADLINES,
         sense=definition.senses[shown < 0] if definition.senses and shown else None,
         notes=tuple(note for note in notes if note),
         position=view.position or Position.UNKNOWN,
@@ -124,15 +126,3 @@ def _assumption(view: View) -> str | None:
     unknown = {"upright": not view.upright, "neutral": view.position is not Position.NEUTRAL}
     assumed = " and ".join(word for word, is_unknown in unknown.items() if is_unknown)
     return f"Assumes that the neck was {assumed}." if assumed else None
-
-
-def _with_headlines(measurements: Iterable[Measurement]) -> tuple[Measurement, ...]:
-    """The first Cobb angle, axis and range of motion of the whole neck."""
-    wanted = {"cobb_angle", "sagittal_vertical_axis", "range_of_motion"}
-    marked = []
-    for measurement in measurements:
-        if measurement.name in wanted and measurement.level == "C2-C7":
-            wanted.remove(measurement.name)
-            measurement = measurement.model_copy(update={"headline": True})
-        marked.append(measurement)
-    return tuple(marked)
