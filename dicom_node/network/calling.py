@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pynetdicom.association import Association
-from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
+from pynetdicom.pdu_primitives import A_ASSOCIATE, SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext
 
 from dicom_node.network.errors import Unreachable, explain
@@ -66,7 +66,9 @@ def _connect(remote: Remote, tls: Tls | None, timeout_seconds: float) -> tuple[s
 
 
 def _why_not(association: Association, remote: Remote) -> Unreachable:
-    if association.is_rejected and (answer := association.acceptor.primitive):
+    # pynetdicom leaves the answer unread if the peer has closed the connection by then.
+    answer = association.acceptor.primitive or association.dul.receive_pdu()
+    if isinstance(answer, A_ASSOCIATE) and answer.result:
         return Unreachable(f"{remote} rejected the association: {answer.reason_str}.")
     if association.rejected_contexts:
         return NothingAccepted(f"{remote} does not offer the service that we asked for.")

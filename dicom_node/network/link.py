@@ -6,6 +6,8 @@ but one. A `Link` changes two things in an association:
 - Its two threads sleep until there is work, where pynetdicom polls every millisecond.
 - A C-STORE request is answered by the thread that reads the socket, and its data set goes from one
   buffer to the disk, where pynetdicom reads 4,096 bytes at a time and keeps the whole in memory.
+
+Importing this module also caches pynetdicom's checks of UIDs, and removes its log handlers.
 """
 
 import select
@@ -133,12 +135,15 @@ class Link:
                 if not self._unread:
                     raise EOFError
                 self._dul._idle_timer.restart()
-                if hasattr(socket, "TCP_QUICKACK"):
-                    # A peer that leaves Nagle's algorithm on waits 40 ms for each delayed ACK.
-                    self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+                self._acknowledge_at_once()
             chunk, self._unread = self._unread[:count], self._unread[count:]
             count -= len(chunk)
             yield chunk
+
+    def _acknowledge_at_once(self) -> None:
+        """A peer that leaves Nagle's algorithm on waits for each ACK. Linux soon forgets this."""
+        if hasattr(socket, "TCP_QUICKACK"):
+            self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _read(self, count: int, limit: int = PDU_BYTES) -> bytes:
         if count > limit:
@@ -210,6 +215,7 @@ class Link:
             control = _COMMAND | (_LAST if start + step >= len(command) else 0)
             value = _PDV.pack(len(part) + 2, context_id, control) + part
             self._connection.sendall(_PDU.pack(_P_DATA_TF, len(value)) + value)
+        self._acknowledge_at_once()
 
     def _pass_on(self, context_id: int, control: int, fragment: bytes) -> None:
         primitive = P_DATA()

@@ -167,7 +167,7 @@ class Archive(_Settings):
 
     address: Remote
     method: Literal["get", "move"] = "get"
-    timeout_seconds: PositiveFloat = 120
+    timeout_seconds: PositiveFloat = 300
     tls: Tls | None = None
 
     @model_validator(mode="before")

@@ -35,11 +35,12 @@ def pull(
     config: Config = None,
     data: Data = None,
     accession: Annotated[
-        list[str] | None, typer.Option(help="An accession number. Repeat for several.")
+        list[str] | None,
+        typer.Option(metavar="NUMBER", help="An accession number. Repeat for several."),
     ] = None,
     accession_file: Annotated[Path | None, _file("Accession numbers, one a line.")] = None,
     patient: Annotated[
-        list[str] | None, typer.Option(help="A patient id. Repeat for several.")
+        list[str] | None, typer.Option(metavar="ID", help="A patient id. Repeat for several.")
     ] = None,
     patient_file: Annotated[Path | None, _file("Patient ids, one a line.")] = None,
     first: Annotated[datetime | None, _day("--from", "The first study date.")] = None,
@@ -48,14 +49,20 @@ def pull(
     ] = None,
     kind: Annotated[
         list[str] | None,
-        typer.Option(help="lumbar (MR) or cervical (CR and DX).", show_default="both"),
+        typer.Option(
+            "--kind",
+            metavar="KIND",
+            help="lumbar (MR) or cervical (CR and DX).",
+            show_default="both",
+        ),
     ] = None,
     description: Annotated[
         list[str] | None,
         typer.Option(metavar="PATTERN", help="Only such study descriptions, as in '*spine*'."),
     ] = None,
     per_hour: Annotated[
-        int, typer.Option(min=1, max=10**6, help="The most studies to fetch in an hour.")
+        int,
+        typer.Option(min=1, max=10**6, metavar="N", help="The most studies to fetch in an hour."),
     ] = 1200,
     send: Annotated[
         bool, typer.Option("--send", help="Send the results, into studies that may be signed.")
@@ -65,7 +72,7 @@ def pull(
 ) -> None:
     """Have the running node fetch studies from its archive and measure them, behind live ones.
 
-    Example: spinenode pull --from 2024-01-01 --to 2024-12-31 --description '*spine*'
+    Example: spinenode pull --from 2024-01-01 --description '*spine*'
     """
     from spine_admin.cli import pull_progress
     from spine_db import pulls

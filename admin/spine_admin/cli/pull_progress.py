@@ -73,7 +73,7 @@ def _watch(node: Node, number: int, queries: int) -> None:
             note, name = at.waiting_for or "", at.state.capitalize()
             if at.state is not stage:
                 stage = at.state
-                bar.reset(task, description=name, completed=at.done, note=note)
+                bar.reset(task, description=name, completed=at.done, total=at.total, note=note)
             bar.update(task, completed=at.done, total=at.total, note=note)
             news = at.state, 10 * at.done // max(at.total, 1), note
             if news != told and not console.is_terminal:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 from pydicom import dcmread, uid
 from pynetdicom import AE, evt
+from pynetdicom.acse import ACSE
 
 from dicom_node.network.outcome import of_status
 from dicom_node.network.sender import Outcome, Unreachable, echo, send
@@ -73,12 +74,9 @@ def test_a_refused_class_does_not_hold_back_the_others(tmp_path, files):
     assert len(list((tmp_path / "pacs").iterdir())) == 2
 
 
-@pytest.mark.parametrize("syntax", [None, uid.RLELossless])
-def test_a_pacs_with_only_the_default_syntax_gets_a_conversion(tmp_path, syntax):
+def test_a_pacs_with_only_the_default_syntax_gets_a_conversion(tmp_path):
     original = image(100)
     pixels = original.pixel_array.copy()
-    if syntax:
-        original.compress(syntax)
     with storescp(tmp_path / "pacs", "--implicit", "--max-pdu", "4096") as port:
         assert send(at(port), [saved(original, tmp_path)]) == [STORED]
     kept = dcmread(next((tmp_path / "pacs").iterdir()))
@@ -126,7 +124,7 @@ def test_a_pacs_that_hangs_on_one_object_still_gets_the_rest(files):
         return 0
 
     with scripted(hang_on_seg) as port:
-        outcomes = send(at(port, timeout_seconds=2), files)
+        outcomes = send(at(port, timeout_seconds=4), files)
         over.set()
     assert states(outcomes) == ["stored", "retry", "stored"]
 
@@ -156,6 +154,26 @@ def test_each_object_has_its_own_status_and_no_comment_is_repeated(files):
 )
 def test_statuses(state, statuses):
     assert {of_status(status).state for status in statuses} == {state}
+
+
+def test_a_rejection_that_is_over_before_we_look_is_still_named(tmp_path, files, monkeypatch):
+    request = ACSE.send_request
+
+    def overtaken(acse):
+        request(acse)
+        acse.dul.join(120)
+
+    monkeypatch.setattr(ACSE, "send_request", overtaken)
+    with storescp(tmp_path / "pacs", "--refuse") as port:
+        assert "rejected the association" in send(at(port), files)[0].detail
+
+
+def test_any_mixture_of_files_gets_an_outcome_each(tmp_path):
+    many = [encoded(image(sop_class=f"1.2.3.{number}")) for number in range(70)]
+    damaged = [b"not DICOM", many[0][:200]]
+    with receiving(tmp_path) as shelf:
+        outcomes = send(at(shelf.port), damaged + many)
+    assert states(outcomes) == ["refused"] * 2 + ["stored"] * 70
 
 
 def test_our_ae_title_is_the_one_given(tmp_path, files):

@@ -3,14 +3,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from dicom_node.network.query import Query, searching
 from dicom_node.network.receiver import CannotListen, Receiver
+from dicom_node.network.retrieval import retrieve
 from dicom_node.network.sender import Outcome, echo, send
-from dicom_node.network.settings import Destination, Listener, Tls
+from dicom_node.network.settings import Archive, Destination, Listener, Tls
 from tests.support.certificates import Authority
 from tests.support.dcmtk import storescp, storescu
 from tests.support.environment import free_port
 from tests.support.orthanc import running_orthanc
-from tests.support.wire import data_set, encoded, image, receiving, saved
+from tests.support.wire import PATIENT_ID, data_set, encoded, image, receiving, saved
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +115,12 @@ def test_orthanc_and_the_node_exchange_objects_over_tls(tmp_path, tls):
         }
         pacs.call("PUT", "/dicom-web/servers/node", json=server)
         pacs.call("POST", "/dicom-web/servers/node/stow", json={"Resources": ids})
-    assert [r.transfer.protocol for r in shelf.received] == ["dimse"] * 2 + ["stow-rs"] * 2
+        archive = Archive(address=pacs.address, tls=tls.node)
+        with searching(archive, "SPINENODE") as search:
+            match = search(Query(patient_id=PATIENT_ID)).matches[0]
+        retrieve(archive, match.study_uid, Listener(), shelf)
+    protocols = [received.transfer.protocol for received in shelf.received]
+    assert protocols == ["dimse", "dimse", "stow-rs", "stow-rs", "c-get"]
 
 
 def test_a_key_that_does_not_fit_is_one_sentence(tls):
