@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +14,8 @@ import httpx
 
 from benchmarks.seeding import STUDIES_A_DAY, seed
 from benchmarks.timing import markdown, peak_megabytes, seconds, side_by_side
+from spine_workers.kinds import KINDS
+from spine_workers.review import Draft
 from tests.support.databases import running_postgresql
 from tests.support.environment import listening, wait_until
 from tests.support.node import RunningNode
@@ -43,7 +45,7 @@ PAGES = {
     "models": "/models",
     **{path: path for path in ("/api/studies", "/api/measurements", "/api/measurements/names")},
     "/api/measurements, L4-L5 sac": f"/api/measurements?{_SAC}",
-    "/api/measurements, a month": f"/api/measurements?until={_MONTH_AGO}&sex=F",
+    "/api/measurements, the oldest": "/api/measurements?until={early}&sex=F",
     "/api/measurements/distribution": f"/api/measurements/distribution?{_SAC}",
     "/api/studies/ID": "/api/studies/{lumbar}",
     **{path: path for path in ("/api/status", "/api/quality", "/healthz", "/metrics")},
@@ -57,7 +59,13 @@ COMMANDS = (
     "audit",
     "users list",
 )
-LONG_COMMANDS = (  # their answers grow with the node, so each runs once
+COMMANDS_ONCE = (  # they change something, or take long
+    "init {folder}/new.toml",
+    "doctor",
+    "users add test --no-password",
+    "resend 3000",
+    "delete 4000 --yes",
+    "reprocess {cervical} --force",
     "studies list --json",
     "reprocess --failed --dry-run",
     "export --name dural_sac_area --level L4-L5 --deidentify",
@@ -76,15 +84,18 @@ class Site:
     node: RunningNode
     client: httpx.Client
     pid: int
-    ids: dict[str, int]
+    fields: dict[str, object]  # of the addresses
 
     def get(self, path):
-        response = self.client.get(path.format(**self.ids))
+        response = self.client.get(path.format(**self.fields))
         assert response.status_code == 200 or path == "/healthz", response.text  # no workers run
 
     def command(self, arguments):
         environment = os.environ | {"SPINENODE_CONFIG": str(self.node.config)}
-        words = [Path(sys.executable).with_name("spinenode"), *arguments.split()]
+        words = [
+            Path(sys.executable).with_name("spinenode"),
+            *arguments.format(**self.fields).split(),
+        ]
         done = subprocess.run(words, env=environment, stdout=subprocess.DEVNULL, check=False)
         assert done.returncode == (arguments == "status")
 
@@ -92,9 +103,22 @@ class Site:
         with self.client.stream("GET", "/api/export") as response:
             next(chunk for chunk in response.iter_bytes() if chunk.count(b"\n") > 1)
 
+    def preview(self):
+        """What the review page asks at each move of a point."""
+        address = f"/studies/{self.fields['lumbar']}/review/preview"
+        move = {"run_id": self.fields["lumbar"], "draft": _moved_draft()}
+        assert self.client.post(address, json=move).json()["html"]
+
     def export(self):
-        with self.client.stream("GET", "/api/export") as response:
+        with self.client.stream("GET", "/api/export?name=dural_sac_area") as response:
             assert sum(chunk.count(b"\n") for chunk in response.iter_bytes()) > 1
+
+
+@cache
+def _moved_draft():
+    draft = Draft.of(KINDS["lumbar"].phantom(0).truth).model_dump(mode="json")
+    draft["outlines"][0]["points"][0][0] += 0.1
+    return draft
 
 
 @contextmanager
@@ -106,7 +130,8 @@ def seeded_site(count, **settings):
             web = node.launch("web")
             wait_until(lambda: listening(node.settings.web_port))
             with httpx.Client(base_url=node.url, timeout=600, trust_env=False) as client:
-                yield Site(node, client, web.pid, ids)
+                early = date.today() - timedelta(0.9 * count / STUDIES_A_DAY)
+                yield Site(node, client, web.pid, ids | {"early": early, "folder": folder})
         finally:
             node.stop()
 
@@ -123,10 +148,11 @@ def measure(new_database=None, sizes=SIZES):
             return Row(name, *times)
 
         rows = [beside(name, Site.get, path, repeats=7) for name, path in PAGES.items()]
+        rows.append(beside("review, moving a point", Site.preview, repeats=7))
         rows.append(beside("/api/export, the first rows", Site.first_bytes, repeats=3))
-        rows.append(beside("/api/export, every row", Site.export, repeats=0))
-        for commands, repeats in ((COMMANDS, 3), (LONG_COMMANDS, 0)):
-            rows += [beside(f"`{c}`", Site.command, c, repeats=repeats) for c in commands]
+        rows.append(beside("/api/export, every sac area", Site.export, repeats=0))
+        for commands, repeats in ((COMMANDS, 3), (COMMANDS_ONCE, 0)):
+            rows += [beside(_title(c), Site.command, c, repeats=repeats) for c in commands]
         return rows, [peak_megabytes(site.pid) for site in sites]
 
 
@@ -148,6 +174,10 @@ def report(sizes=SIZES):
         "Pages are medians of 7 requests to `spinenode web`; commands include starting Python."
     )
     return f"{markdown(['studies', *headings], lines)}\n\n{method}"
+
+
+def _title(command):
+    return f"`{command.format(folder='DIR', cervical='ID')}`"
 
 
 def _cells(row):

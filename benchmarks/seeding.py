@@ -116,7 +116,7 @@ def _rows(number, count, chance, tallies):
         "findings_json": findings,
     }
     key = at.date().replace(day=1), kind, version, common["scanner"]
-    tallies[*key, status, ""] += 1
+    tallies[*key, status, ""] += status != "failed"
     if verdict:
         tallies[*key, verdict, ""] += 1
         tallies[
@@ -170,7 +170,8 @@ def _add_history(connection):
         rows = select(*values).select_from(Study)
         connection.execute(insert(table).from_select(list(columns), rows))
 
-    uids = dict.fromkeys(("sop_uid", "series_uid", "file"), Study.study_uid)
+    uids = dict.fromkeys(("sop_uid", "series_uid"), Study.study_uid)
+    uids["file"] = "results/seeded/" + Study.study_uid + "/1.dcm"
     serves = literal(["sr"], JSON)
     fill(Output, id=Study.id, run_id=Study.id, kind="sr", serves=serves, sop_class="", **uids)
     refused = Study.id % 1000 == 500

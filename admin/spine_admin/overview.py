@@ -8,7 +8,9 @@ from spine_db.queries import health
 from spine_db.queries.activity import Activity, activity
 from spine_db.queries.health import Alert, Process, Queue, Unsent
 from spine_db.tables import StudyStatus
+from spine_models.findings import Algorithm
 from spine_workers.kinds import KINDS
+from spine_workers.models import Models
 from spine_workers.node import Node
 
 _QUEUES = (*KINDS, DELIVER)
@@ -54,6 +56,12 @@ def overview(node: Node, days: int = 1) -> Overview:
 def problems(node: Node) -> tuple[str, ...]:
     with node.database.read() as session:
         return _problems(health.processes(session), disk(node))
+
+
+def current_models(node: Node) -> dict[str, Algorithm]:
+    """By kind. Raises `ModelError` for a folder that cannot be read."""
+    models = Models(node.settings.models)
+    return {name: models.current(kind).algorithm for name, kind in KINDS.items()}
 
 
 def disk(node: Node) -> Disk:

@@ -59,6 +59,7 @@ def reprocess(
       spinenode reprocess --older-model --since 2025-01-01 --dry-run
       spinenode reprocess --failed --send
     """
+    from spine_admin.overview import current_models
     from spine_db.queries import studies
     from spine_models.folder import ModelError
     from spine_workers import actions
@@ -80,7 +81,7 @@ def reprocess(
             ids = [study.id for study in choosing.studies_named(node, names)]
         else:
             with node.database.read() as session:
-                current = _current_models(node) if older_model else None
+                current = current_models(node) if older_model else None
                 ids = studies.ids_matching(session, wanted, not_by=current)
         options = {"force": force, "send": send, "bulk": bulk, "dry_run": dry_run}
         act = partial(actions.reprocess, node, actor=choosing.actor(), **options)
@@ -154,14 +155,6 @@ def delete(
     outcomes = _apply(node, [study.id for study in found], act, "Deleting")
     _report(outcomes, "Deleted", as_json)
     _exit_unless_all_done(outcomes)
-
-
-def _current_models(node: "Node") -> dict[str, str]:
-    from spine_workers.kinds import KINDS
-    from spine_workers.models import Models
-
-    models = Models(node.settings.models)
-    return {name: models.current(kind).algorithm.digest for name, kind in KINDS.items()}
 
 
 def _apply(

@@ -55,6 +55,8 @@ def export(
         at_least=at_least,
         below=below,
         sex=sex,
+        contrast=contrast,
+        position=position,
         min_age=min_age,
         max_age=max_age,
         since=since,

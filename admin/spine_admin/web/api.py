@@ -126,7 +126,7 @@ def list_measurements(
     """The measurements of every study's current result, the newest first."""
     record_look(node, visitor)
     with node.database.read() as session:
-        page = measurements.find(session, query, limit=query.limit, before=query.after)
+        page = measurements.find(session, query, limit=query.limit, after=query.after)
     return _paged(request, page)
 
 

@@ -17,6 +17,7 @@ from spine_admin.web.guard import Guard
 from spine_admin.web.rendering import render
 from spine_admin.wording import problems
 from spine_models.findings import DISCLAIMER, Declined
+from spine_models.folder import ModelError
 from spine_workers.actions import Refused
 from spine_workers.node import Node
 
@@ -37,7 +38,14 @@ def create_app(node: Node) -> ASGIApp:
         app.include_router(module.router)
     app.mount("/static/fonts", StaticFiles(packages=[("font_source_sans_pro", "files")]))
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    expected = HTTPException, RequestValidationError, Refused, Declined, OperationalError
+    expected = (
+        HTTPException,
+        RequestValidationError,
+        Refused,
+        Declined,
+        ModelError,
+        OperationalError,
+    )
     for error in (*expected, Exception):
         app.add_exception_handler(error, _answer)
     return Guard(app, node.settings.web)
@@ -69,6 +77,8 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 422, error.reason
         case Refused():
             return 409, str(error)
+        case ModelError():
+            return 503, str(error)
         case OperationalError():
             return 503, "The database does not answer. Run `spinenode doctor`."
     return 500, "Something went wrong on our side. The node's log says where."

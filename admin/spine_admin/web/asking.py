@@ -6,9 +6,9 @@ from fastapi import Request
 from pydantic import Field
 
 from spine_admin.exporting import Format
-from spine_db.queries.asking import LARGEST_ID
+from spine_db.queries import measurements, studies
 from spine_db.queries.measurements import MeasurementFilter
-from spine_db.queries.studies import CURSOR, StudyFilter
+from spine_db.queries.studies import StudyFilter
 
 LONGEST_PAGE = 1000
 _AFTER = "Where the page before ended. Follow `next`, which sets it."
@@ -16,12 +16,12 @@ _AFTER = "Where the page before ended. Follow `next`, which sets it."
 
 class StudiesQuery(StudyFilter):
     limit: int = Field(50, ge=1, le=LONGEST_PAGE)
-    after: str | None = Field(None, pattern=CURSOR, description=_AFTER)
+    after: str | None = Field(None, pattern=studies.CURSOR, description=_AFTER)
 
 
 class MeasurementsQuery(MeasurementFilter):
     limit: int = Field(100, ge=1, le=LONGEST_PAGE)
-    after: int | None = Field(None, ge=0, le=LARGEST_ID, description=_AFTER)
+    after: str | None = Field(None, pattern=measurements.CURSOR, description=_AFTER)
 
 
 class ExportQuery(MeasurementFilter):

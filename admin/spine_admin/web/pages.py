@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ValidationError
 
-from spine_admin.overview import overview
+from spine_admin.overview import current_models, overview
 from spine_admin.web.asking import MeasurementsQuery, StudiesQuery
 from spine_admin.web.rendering import render
 from spine_admin.web.visitors import TheNode, Viewer, record_look
@@ -49,7 +49,7 @@ def cohort_page(request: Request, node: TheNode, visitor: Viewer) -> Response:
         catalogue = measurements.catalogue(session)
         if query:
             record_look(node, visitor)
-            page = measurements.find(session, query, limit=COHORT_ROWS, before=query.after)
+            page = measurements.find(session, query, limit=COHORT_ROWS, after=query.after)
             spread = distribution(session, query) if query.name else None
     today = now().astimezone().date()
     periods = {"Any date": ""} | {
@@ -64,7 +64,10 @@ def models_page(
     request: Request, node: TheNode, _: Viewer, months: Annotated[int, Query(ge=1, le=60)] = 12
 ) -> Response:
     with node.database.read() as session:
-        return render(request, "models.html", quality=quality(session, months))
+        found = quality(session, months)
+    current = {kind: model.version for kind, model in current_models(node).items()}
+    models = sorted(found.models, key=lambda m: (m.kind, m.model_version != current.get(m.kind)))
+    return render(request, "models.html", quality=found, models=models, current=current)
 
 
 @router.get("/docs")

@@ -60,11 +60,15 @@ def activity(session: Session, days: int = 1) -> Activity:
             )
         )
     ).one()
-    kinds = Study.kind, Run.status, Run.of_spine, Run.reason
-    recent = select(*kinds, func.count()).join(Study.run).where(Run.finished_at >= starts[0])
+    # As a join, SQLite would read every study for the sake of its order by kind.
+    of_study = select(func.coalesce(Study.kind, "")).where(Study.run_id == Run.id).scalar_subquery()
+    recent = select(of_study, Run.status, Run.of_spine, Run.reason)
+    recent = recent.where(Run.finished_at >= starts[0])
     outcomes: Counter[tuple[str, Status]] = Counter()
     declines: Counter[tuple[str, bool]] = Counter()
-    for kind, status, of_spine, reason, count in session.execute(recent.group_by(*kinds)):
+    for (kind, status, of_spine, reason), count in Counter(session.execute(recent)).items():
+        if kind is None:  # the run has been replaced
+            continue
         if of_spine and kind:
             outcomes[kind, status] += count
         if status is Status.DECLINED:

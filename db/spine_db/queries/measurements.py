@@ -7,13 +7,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 from sqlalchemy import ColumnElement, Select, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from spine_db.queries.asking import Filter, Page, Words, check_order
 from spine_db.tables import MeasurementRow, Run, Study
 from spine_models.findings import Contrast, Position
 
 NO_LEVEL = "none"
+CURSOR = r"^[0-9]{1,18}-[0-9]{1,18}$"  # the ids of a study and of a row
+_NEWEST_ROWS = 3000
 
 
 class MeasurementFilter(Filter):
@@ -83,27 +85,42 @@ class Entry:
 
 
 def find(
-    session: Session, wanted: MeasurementFilter, *, limit: int = 100, before: int | None = None
+    session: Session, wanted: MeasurementFilter, *, limit: int = 100, after: str | None = None
 ) -> Page[Row]:
-    """The newest first."""
-    ids = select(MeasurementRow.id).where(*conditions(wanted)).order_by(MeasurementRow.id.desc())
-    if before is not None:
-        ids = ids.where(MeasurementRow.id < before)
-    found = session.scalars(ids.limit(limit + 1)).all()
-    rows = session.execute(
-        _table().where(MeasurementRow.id.in_(found[:limit])).order_by(MeasurementRow.id.desc())
-    )
-    after = str(found[limit - 1]) if len(found) > limit else None
-    return Page(tuple(Row(*row) for row in rows), after)
+    """The last study to arrive first."""
+    row, reach = MeasurementRow, []
+    if after:
+        study_id, row_id = map(int, after.split("-"))
+        reach += [row.study_id <= study_id, (row.study_id < study_id) | (row.id > row_id)]
+    if wanted.until and not wanted.name:  # no index serves this, so start where the matches do
+        latest = select(func.max(Study.id + 0)).where(Study.study_date <= wanted.until)
+        reach.append(row.study_id <= latest.scalar_subquery())
+
+    def first(source: Any, *where: ColumnElement[bool]) -> list[Any]:
+        matches = select(source.study_id, source.id).where(*conditions(wanted, source), *where)
+        ordered = matches.order_by(source.study_id.desc(), source.id)
+        return list(session.execute(ordered.limit(limit + 1)))
+
+    # The index of names gives matches in order of value, to be sorted. Where they are many, the
+    # newest rows fill a page sooner.
+    newest = select(row).where(*reach).order_by(row.study_id.desc(), row.id)
+    keys = first(aliased(row, newest.limit(_NEWEST_ROWS).subquery())) if wanted.name else []
+    if len(keys) <= limit:
+        keys = first(row, *reach)
+    found = _table().where(row.id.in_([key.id for key in keys[:limit]]))
+    rows = session.execute(found.order_by(row.study_id.desc(), row.id))
+    following = "-".join(map(str, keys[limit - 1])) if len(keys) > limit else None
+    return Page(tuple(Row(*values) for values in rows), following)
 
 
 def stream(session: Session, wanted: MeasurementFilter) -> Iterator[tuple[Any, ...]]:
     """The values of `FIELDS`, study by study, from one snapshot and in little memory."""
-    ordered = _table().where(*conditions(wanted))
-    ordered = ordered.order_by(MeasurementRow.study_id, MeasurementRow.id)
-    for rows in (
-        session.connection().execute(ordered.execution_options(yield_per=2000)).partitions()
-    ):
+    where = list(conditions(wanted))
+    if wanted.name:  # the ids first, or SQLite would sort whole rows before it gave any
+        where = [MeasurementRow.id.in_(select(MeasurementRow.id).where(*where).correlate(None))]
+    ordered = _table().where(*where).order_by(MeasurementRow.id)  # a study's are added together
+    result = session.connection().execute(ordered.execution_options(yield_per=2000))
+    for rows in result.partitions():
         yield from rows
 
 
@@ -134,8 +151,9 @@ def catalogue(session: Session, only: str | None = None) -> list[Entry]:
     return [Entry(found, tuple(sorted(filter(None, at)))) for found, at in sorted(levels.items())]
 
 
-def conditions(wanted: MeasurementFilter) -> Iterator[ColumnElement[bool]]:
-    row = MeasurementRow
+def conditions(
+    wanted: MeasurementFilter, row: type[MeasurementRow] = MeasurementRow
+) -> Iterator[ColumnElement[bool]]:
     if wanted.name:
         yield row.name == wanted.name
     if wanted.level:

@@ -24,9 +24,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class Record:
-    studies: int  # of the spine
+    studies: int  # of the spine, measured or declined
     declined: int
-    failed: int
     reviewed: int  # measured studies with a verdict
     accepted: int
     corrected: int
@@ -87,9 +86,8 @@ def _record(rows: Iterable[Any]) -> Record:
         totals[what, unit] += total
     verdicts = {verdict: counts[verdict, ""] for verdict in ("accepted", "corrected", "rejected")}
     return Record(
-        studies=sum(counts[status, ""] for status in ("measured", "declined", "failed")),
+        studies=counts["measured", ""] + counts["declined", ""],
         declined=counts["declined", ""],
-        failed=counts["failed", ""],
         reviewed=sum(verdicts.values()),
         marked_up=counts["marked_up", ""],
         differences=tuple(

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from spine_db.queries.asking import LARGEST_ID, Filter, Page, Words, check_order
 from spine_db.tables import Delivery, DeliveryState, Output, Run, Study, StudyStatus
 from spine_db.tables.studies import name_key
+from spine_models.findings import Algorithm
 
 CURSOR = r"^[0-9]{1,18}(-[1-9][0-9]{0,5})?$"  # an id, and a date's ordinal where that orders
 _TROUBLE_FIRST = (DeliveryState.FAILED, DeliveryState.PENDING, DeliveryState.SENT)
@@ -111,12 +112,12 @@ def named(session: Session, name: str) -> tuple[StudySummary, ...]:
 
 
 def ids_matching(
-    session: Session, wanted: StudyFilter, *, not_by: Mapping[str, str] | None = None
+    session: Session, wanted: StudyFilter, *, not_by: Mapping[str, Algorithm] | None = None
 ) -> list[int]:
-    """Oldest first. `not_by` keeps the results of models other than these, digests by kind."""
+    """Oldest first. `not_by` keeps the results of models other than these, given by kind."""
     query = _matching(wanted)
     if not_by is not None:
-        older = (and_(Study.kind == k, Run.model_digest != d) for k, d in not_by.items())
+        older = (and_(Study.kind == k, Run.model_digest != a.digest) for k, a in not_by.items())
         query = query.where(select(Run.id).where(Run.id == Study.run_id, or_(*older)).exists())
     return list(session.scalars(query.order_by(Study.id)))
 
@@ -170,5 +171,5 @@ def _accession(text: str) -> ColumnElement[bool]:
 
 def _patient(text: str) -> ColumnElement[bool]:
     start = name_key(text)
-    by_name = Study.name_key.between(start, f"{start}\U0010ffff") if start else false()
-    return Study.patient_id.in_((text, text.upper())) | by_name
+    by_name = (Study.name_key >= start) & (Study.name_key < f"{start}\U0010ffff")
+    return Study.patient_id.in_((text, text.upper())) | (by_name if start else false())
