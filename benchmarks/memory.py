@@ -15,7 +15,12 @@ def report() -> str:
     with TemporaryDirectory() as name, storescp(Path(name) / "pacs") as port:
         node = RunningNode(Path(name) / "node", send_to=[f"PACS@127.0.0.1:{port}"], quiet_seconds=1)
         try:
-            roles = ("receiver", "worker", "scheduler", "worker --queue deliver")
+            roles = (
+                "receiver",
+                "worker --queue lumbar,cervical",
+                "scheduler",
+                "worker --queue deliver",
+            )
             receiver, worker, *_ = (node.launch(*role.split()) for role in roles)
             wait_until(lambda: listening(node.port))
             for title, make in (

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -19,6 +20,7 @@ from dicom_node.images.budget import BudgetedFile, OverBudget
 
 MAX_HEADER_BYTES = 64 * 2**20
 MAX_HEADER_ELEMENTS = 1_000_000
+MAX_INFLATED_BYTES = 256 * 2**20
 _AFTER_IDENTITY, _PIXELS = 0x0021_0000, 0x7FE0_0008
 
 FOR_PROCESSING = uid.DigitalXRayImageStorageForProcessing
@@ -99,7 +101,7 @@ def parsing() -> Iterator[None]:
     except InvalidDicomError as error:
         raise Unreadable("The file is not a DICOM file.") from error
     except OverBudget as error:
-        raise Unreadable("The DICOM header is damaged, or far larger than any real one.") from error
+        raise Unreadable("The DICOM file is damaged, or far larger than any real one.") from error
     except RecursionError as error:
         raise Unreadable("The DICOM header is nested too deeply.") from error
     except DAMAGE as error:
@@ -120,8 +122,19 @@ def read_identity(path: Path) -> Header:
 
 def _read(path: Path, stop_tag: int, elements: int) -> Dataset:
     with path.open("rb") as file, parsing():
-        budgeted = BudgetedFile(file, reads=2 * elements, size=MAX_HEADER_BYTES)
-        return read_partial(cast(BinaryIO, budgeted), lambda tag, *_: int(tag) >= stop_tag)
+        budgeted = BudgetedFile(
+            file, reads=2 * elements, size=MAX_HEADER_BYTES, inflated=MAX_INFLATED_BYTES
+        )
+        seen = count()
+
+        def stop(tag: int, *_: object) -> bool:
+            if next(seen) > elements:  # an inflated data set is no longer read from the file
+                raise OverBudget
+            return int(tag) >= stop_tag
+
+        dataset = read_partial(cast(BinaryIO, budgeted), stop)
+    dataset.buffer = None  # or each header of a deflated study would hold its pixels
+    return dataset
 
 
 def describe(dataset: Dataset) -> Header:

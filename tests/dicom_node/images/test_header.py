@@ -4,6 +4,7 @@ import struct
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from dicom_node.images.header import Unreadable, describe, read_header, read_identity
 from tests.support.studies import film_study, texture, write
@@ -58,6 +59,16 @@ def test_stuffed_header_is_refused(tmp_path, stuffing):
     (path,) = write(film_study(texture()), tmp_path)
     name = struct.pack("<HH2s", 0x10, 0x10, b"PN")
     path.write_bytes(path.read_bytes().replace(name, stuffing * 150_000 + name, 1))
+    with pytest.raises(Unreadable, match="larger than any real one"):
+        read_identity(path)
+
+
+def test_deflated_file_is_not_inflated_past_the_limit(tmp_path, monkeypatch):
+    (dataset,) = film_study(texture((2000, 2000)) * 0)
+    dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+    (path,) = write([dataset], tmp_path)
+    assert read_identity(path).modality == "CR"
+    monkeypatch.setattr("dicom_node.images.header.MAX_INFLATED_BYTES", 10**6)
     with pytest.raises(Unreadable, match="larger than any real one"):
         read_identity(path)
 
