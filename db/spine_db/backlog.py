@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, bindparam, func, select, tuple_, union_all, update
+from sqlalchemy import Connection, bindparam, func, select, union_all, update
 from sqlalchemy.orm import Session
 
 from spine_db.jobs import claimable
@@ -23,9 +23,8 @@ _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)  # for IS NOT NULL, SQLite would re
 _UNPUBLISHED = claimable(bindparam("at")) & Job.published_at.is_(None)
 _ANY_DUE = select(Job.id).where(_UNPUBLISHED).limit(1)
 _FIRST_LANE = select(Job.queue, Job.target).order_by(Job.queue, Job.target).limit(1)
-_NEXT_LANE = _FIRST_LANE.where(
-    tuple_(Job.queue, Job.target) > tuple_(bindparam("queue"), bindparam("target"))
-)
+_NEXT_TARGET = _FIRST_LANE.where(Job.queue == bindparam("queue"), Job.target > bindparam("target"))
+_NEXT_QUEUE = _FIRST_LANE.where(Job.queue > bindparam("queue"))
 _WORKERS = select(Heartbeat.queues, Heartbeat.slots).where(Heartbeat.expires_at > bindparam("at"))
 _HELD = select(Carrier.study_id).where(Carrier.transfer_id.in_(bindparam("ids", expanding=True)))
 _AHEAD = union_all(
@@ -86,8 +85,12 @@ def _window(slots: int, target: str, priority: Priority) -> int:
 
 
 def _lanes(connection: Connection) -> Iterator[tuple[str, str]]:
-    """Each queue and target that has a job, by one seek of the index apiece."""
+    """Each queue and target that has a job, found by seeks so that a backlog costs nothing."""
     lane = connection.execute(_FIRST_LANE).first()
     while lane:
         yield lane.queue, lane.target
-        lane = connection.execute(_NEXT_LANE, lane._asdict()).first()
+        after = lane._asdict()
+        lane = (
+            connection.execute(_NEXT_TARGET, after).first()
+            or connection.execute(_NEXT_QUEUE, after).first()
+        )

@@ -158,6 +158,7 @@ class _Filing:
         for row in self.rows:
             if row.kind is None:  # other objects came before the first image
                 row.kind, row.patient_key, row.purged_at = entry.kind, patient_key, None
+                row.last_received_at = entry.arrival.at
             if (row.kind, row.patient_key) == (entry.kind, patient_key):
                 return row
         at, pulled_sends = entry.arrival.at, pulls.origin(self.session, self.uid)
@@ -180,7 +181,7 @@ class _Filing:
 
     def _merge(self, old: Study, new: Study) -> None:
         """Every image has come again under another patient, so the history is that patient's."""
-        if old.run and old.run.reader and not (new.run and new.run.reader):
+        if old.run and (new.run is None or (old.run.reader and not new.run.reader)):
             studies.make_current(self.session, new, old.run)
         timeline.dismiss(self.session, old, Event.kind == EventKind.NOT_SENT)
         for study in (old, new):
@@ -195,6 +196,7 @@ class _Filing:
         )
         timeline.dismiss(self.session, new, Event.text == _TWO_PATIENTS)
         self.session.delete(old)
+        self.session.flush()
         self.rows.remove(old)
 
     def _warn_of_two_patients(self) -> None:

@@ -3,16 +3,22 @@
 import os
 from pathlib import Path
 
+import pydicom
+import pynetdicom
 import pytest
 from pydicom import uid
 
 from dicom_node.network.intake import OutOfResources, Transfer
+from spine_db import index
 from spine_db.files import FileStore
 from spine_db.tables import AuditEntry, Event, Instance, Job, Run, Study, now
 from spine_workers.indexing import index_arrivals
+from spine_workers.models import Models
 from spine_workers.scheduler import Scheduler
 from tests.support import stand_in, wire
 from tests.support.studies import enhanced
+
+SHIPPED_MODELS = Models.current  # before a bench puts the stand-in in its place
 
 
 def stored_files(bench):
@@ -138,14 +144,30 @@ def test_bytes_are_kept_as_they_came_under_names_that_no_sender_chose(any_bench)
 
 @pytest.mark.parametrize("step", ["spine_db.index.add", "pathlib.Path.unlink"])
 def test_indexing_that_is_cut_short_is_caught_up(any_bench, monkeypatch, step):
+    def die(*_, **__):
+        raise SystemExit
+
     any_bench.receive(*stand_in.films(2))
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(step, lambda *_, **__: 1 / 0)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(step, die)
         any_bench.scheduler.tick()
     any_bench.work(5)
     assert (any_bench.study.status, any_bench.study.images) == ("measured", 2)
     assert len(stored_files(any_bench)) == 2
     assert not any_bench.node.store.arrivals()
+
+
+def test_an_object_that_breaks_the_index_is_shown_and_holds_up_no_other(bench, monkeypatch):
+    def add(session, entries, quiet_seconds, real=index.add):
+        if any(entry.study_uid == "1.2.3" for entry in entries):
+            raise KeyError
+        real(session, entries, quiet_seconds)
+
+    monkeypatch.setattr(index, "add", add)
+    bench.process(*stand_in.films(), *stand_in.films(StudyInstanceUID="1.2.3"), *stand_in.films())
+    assert [study.status for study in bench.rows(Study)] == ["measured", "failed", "measured"]
+    assert "failed to file this object" in bench.alerts[0]
+    assert len(stored_files(bench)) == 3
 
 
 def test_a_second_scheduler_is_harmless(any_bench):
@@ -242,3 +264,17 @@ def test_a_study_past_the_limit_on_images_is_declined_unread(bench, monkeypatch)
     bench.process(*stand_in.films(3))
     assert bench.study.status == "declined"
     assert bench.study.reason == "The study has more than 2 images, the limit set for this node."
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_dicom_libraries_own_files_are_all_kept_and_none_is_measured(bench, monkeypatch):
+    monkeypatch.setattr(Models, "current", SHIPPED_MODELS)
+    folders = [Path(pydicom.__file__).parent / "data", Path(pynetdicom.__file__).parent / "tests"]
+    files = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
+    contents = [content for file in files if (content := file.read_bytes())[128:132] == b"DICM"]
+    assert len(contents) > 100
+    for content in contents:
+        bench.process(content)
+    assert {study.status for study in bench.rows(Study)} == {"declined"}
+    received = bench.rows(Event, Event.kind == "received")
+    assert sum(event.count for event in received) == len(contents)

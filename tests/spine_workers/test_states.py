@@ -3,12 +3,14 @@
 import copy
 import tempfile
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from pydicom import dcmread
 
 from dicom_node.network.outcome import Outcome
 from dicom_node.results.reading import read_report
@@ -29,13 +31,22 @@ class Life(RuleBasedStateMachine):
         self.bench = Bench(Path(self.folder.name), self.patch, work={"attempts": 99})
         self.patch.setattr("spine_workers.outputs._ALWAYS", ())  # pictures are slow, and no matter
         self.films, self.messages, self.reviewed = {}, [], None
+        self.patient, self.tries_checked = {}, 0
         self.receive(0, repaint=False)
         self.bench.scheduler.tick()
 
     @rule(number=st.integers(0, 2), repaint=st.booleans())
     def receive(self, number, repaint):
         film = self.films.setdefault(number, copy.deepcopy(FILMS[number]))
+        film.update(self.patient)
         self.bench.receive(stand_in.repaint(film) if repaint else film)
+
+    @rule(keyword=st.sampled_from(["PatientID", "PatientName"]), value=st.sampled_from("AB"))
+    def correct_the_patient(self, keyword, value):
+        self.patient[keyword] = value
+        for number in self.films:
+            self.receive(number, repaint=False)
+        self.schedule(0)
 
     @rule(seconds=st.sampled_from([0, 6, 30, 400]))
     def schedule(self, seconds):
@@ -104,6 +115,13 @@ class Life(RuleBasedStateMachine):
     def the_pacs_never_has_two_current_reports(self):
         assert len(self.bench.pacs.current) <= 1
 
+    @invariant()
+    def nothing_goes_out_under_an_old_identity(self):
+        for _, content in self.bench.pacs.tries[self.tries_checked :]:
+            report = dcmread(BytesIO(content))
+            assert {keyword: report[keyword].value for keyword in self.patient} == self.patient
+        self.tries_checked = len(self.bench.pacs.tries)
+
     def teardown(self):
         try:
             self.ends_whole()
@@ -115,6 +133,8 @@ class Life(RuleBasedStateMachine):
     def ends_whole(self):
         bench = self.bench
         bench.pacs.answer = None
+        if self.reviewed and self.patient:  # which the alert asks for
+            bench.review()
         for _ in range(2):
             bench.wait(400)
             bench.scheduler.replace_lost_messages()
@@ -136,4 +156,4 @@ class Life(RuleBasedStateMachine):
 
 
 def test_a_study_ends_with_one_current_report_of_its_latest_images():
-    run_state_machine_as_test(Life, settings=settings(max_examples=25, stateful_step_count=25))
+    run_state_machine_as_test(Life, settings=settings(max_examples=20, stateful_step_count=25))

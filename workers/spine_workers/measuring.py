@@ -93,7 +93,7 @@ def _begin(node: Node, session: Session, claim: Claim) -> _Inputs:
 
 def _answer(node: Node, claim: Claim, inputs: _Inputs, devices: Devices) -> _Made | _Kept:
     study, current, settings = inputs.study, inputs.current, node.settings
-    if current and study.purged_at and not claim.force:
+    if current and study.kind and study.purged_at and not claim.force:
         return _PURGED if current.of_spine else _Kept(_PURGED.why)
 
     # The try after the last only writes a note, and the one after that opens no file at all.
@@ -149,6 +149,9 @@ def _not_an_input(inputs: _Inputs, devices: Devices) -> Findings:
         Instance.read(inputs.files[0])
     except Unreadable as error:
         return _without_images(inputs, Status.DECLINED, str(error))
+    if not inputs.study.study_uid:
+        reason = "The software failed to file this object under its study."
+        return _without_images(inputs, Status.FAILED, reason)
     return analyse(Case(inputs.study.study_uid, None, inputs.files), devices.models).findings
 
 

@@ -44,8 +44,8 @@ class Scheduler:
                         next_housekeeping = 0.0
                 self.tick(patient=True)
                 if time.monotonic() >= next_recount:
-                    next_recount = time.monotonic() + RECOUNT_SECONDS
                     self.replace_lost_messages()
+                    next_recount = time.monotonic() + RECOUNT_SECONDS
             except (BrokerUnusable, DBAPIError, OSError) as error:
                 if not isinstance(error, type(fault)):
                     logger.error(
