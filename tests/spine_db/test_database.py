@@ -16,12 +16,6 @@ from spine_workers.settings import Settings
 from tests.support.environment import free_port
 
 
-@pytest.fixture
-def database(database_url):
-    with closing(Database.open(database_url)) as database:
-        yield database
-
-
 def test_the_migrations_make_the_tables_that_the_code_expects(database):
     with database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []

@@ -1,12 +1,8 @@
-from contextlib import closing
-
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import delete, select
 
 from spine_db import clock, index
-from spine_db.database import Database
 from spine_db.files import Arrival
 from spine_db.tables import Discard, Instance, Study
 
@@ -17,12 +13,6 @@ OBJECTS = st.tuples(
     st.sampled_from("ABC"),
     st.sampled_from(["lumbar", "lumbar", "cervical", None]),
 )
-
-
-@pytest.fixture
-def database(database_url):
-    with closing(Database.open(database_url)) as database:
-        yield database
 
 
 def entry(second, sop_uid, patient, kind):

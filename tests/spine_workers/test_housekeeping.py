@@ -58,13 +58,7 @@ def test_a_part_of_a_purged_study_replaces_its_result_only_by_force(bench):
 
 def test_objects_of_a_run_that_never_committed_are_removed(bench):
     first, second = stand_in.films(2)
-
-    def late_image():
-        bench.model.before = None
-        bench.receive(second)
-        bench.scheduler.tick()
-
-    bench.model.before = late_image
+    bench.receive_during_next_run(second)
     bench.process(first)
     bench.work(5)
     root = bench.node.store.root

@@ -102,13 +102,7 @@ def test_a_study_that_is_not_of_the_spine_sends_nothing(bench):
 
 def test_a_run_on_inputs_that_are_no_longer_the_latest_does_not_commit(any_bench):
     first, second = stand_in.films(2)
-
-    def late_image():
-        any_bench.model.before = None
-        any_bench.receive(second)
-        any_bench.scheduler.tick()
-
-    any_bench.model.before = late_image
+    any_bench.receive_during_next_run(second)
     any_bench.process(first)
     assert (any_bench.study.status, any_bench.rows(Run)) == ("waiting", [])
     any_bench.work(5)

@@ -130,6 +130,14 @@ class Bench:
             size = path.write_bytes(item if isinstance(item, bytes) else encoded(item))
             intake.store(Received(transfer, path, size, "", "", ""))
 
+    def receive_during_next_run(self, *objects):
+        def arrive():
+            self.model.before = None
+            self.receive(*objects)
+            self.scheduler.tick()
+
+        self.model.before = arrive
+
     def wait(self, seconds):
         self._ahead_ns += int(seconds * 1e9)
 

@@ -5,12 +5,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
 import pytest
 
+from spine_db.database import Database
 from tests.support.environment import free_port, listening, program, wait_until
 
 
@@ -160,6 +161,12 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'test.sqlite'}"
     return request.getfixturevalue("postgresql_url")
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(Database.open(database_url)) as database:
+        yield database
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -68,7 +68,9 @@ class Pulse:
                     away = False
                 except DBAPIError:
                     if not away:
-                        logger.warning("The database is away, so no heartbeat is written.")
+                        logger.warning(
+                            "The database cannot be written to, so there is no heartbeat."
+                        )
                     away = True
                 stop.wait(self.lease_seconds / BEATS_A_LEASE)
             with suppress(DBAPIError), self.database.write() as session:

@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from datetime import timedelta
 
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from spine_db import backlog
 from spine_db.tables import Job, now
@@ -98,6 +98,8 @@ class Scheduler:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, OperationalError):
+        return f"The database says: {' '.join(str(error.orig).split())}"
     if isinstance(error, DBAPIError):  # whose message may quote a row
         return f"The database gave {type(error.orig).__name__}."
     return str(error)

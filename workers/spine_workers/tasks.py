@@ -52,7 +52,9 @@ class Performer:
             if claim:
                 self._attempt(claim)
         except OperationalError:
-            logger.warning("The database is away; the job will come again.", extra={"job": job_id})
+            logger.warning(
+                "The database cannot be written to; the job will come again.", extra={"job": job_id}
+            )
 
     def _attempt(self, claim: Claim) -> None:
         self.running[claim] = time.monotonic()
