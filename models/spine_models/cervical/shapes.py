@@ -17,9 +17,9 @@ class ShapePrior(Value):
 
     @classmethod
     def fit(cls, anterior_corners: Floats) -> "ShapePrior":
-        """From (films, endplates, 2). The bounds are half as wide again as 99.8% of films."""
+        """From (films, endplates, 2). The bounds are twice as wide as 99.8% of films."""
         low, middle, high = np.percentile(_features(anterior_corners), [0.1, 50, 99.9], axis=0)
-        low, high = (np.round(middle + 1.5 * (bound - middle), 3) for bound in (low, high))
+        low, high = (np.round(middle + 2 * (bound - middle), 3) for bound in (low, high))
         return cls(low=low.tolist(), high=high.tolist())
 
     def plausible(self, corners: Floats) -> NDArray[np.bool_]:
