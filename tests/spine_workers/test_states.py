@@ -58,7 +58,7 @@ class Life(RuleBasedStateMachine):
     def work(self, seconds):
         self.bench.work(seconds)
 
-    @rule(fate=st.sampled_from(["done", "twice", "lost", "killed", "overtaken"]))
+    @rule(fate=st.sampled_from(["done", "twice", "lost", "killed"]))
     def message(self, fate):
         if not self.messages:
             self.schedule(6)
@@ -69,10 +69,16 @@ class Life(RuleBasedStateMachine):
             with self.bench.node.database.write() as session:
                 jobs.claim(session, job_id, self.bench.queues, 20)
         elif fate != "lost":
-            if fate == "overtaken":
-                self.bench.model.before = lambda: (self.receive(0, True), self.schedule(0))
             self.bench.performer.perform(job_id)
-            self.bench.model.before = None
+
+    @rule()
+    def image_comes_while_the_model_runs(self):
+        runs = len(self.bench.rows(Run))
+        self.receive(0, repaint=True)
+        self.bench.model.before = lambda: (self.receive(0, repaint=True), self.schedule(0))
+        self.bench.work(6)
+        self.bench.model.before = None
+        assert len(self.bench.rows(Run)) == runs
 
     @rule(state=st.sampled_from(["up", "down", "stores and does not answer"]))
     def pacs(self, state):
