@@ -171,6 +171,7 @@ def report(sizes=SIZES):
     lines.append(["the web process's peak memory", *(cell for peak in peaks for cell in peak)])
     method = (
         f"Seeded at {STUDIES_A_DAY} studies a day, with 30 or 39 measurements a measured study. "
+        "Only the study whose pages are timed has images and whole findings. "
         "Pages are medians of 7 requests to `spinenode web`; commands include starting Python."
     )
     return f"{markdown(['studies', *headings], lines)}\n\n{method}"

@@ -21,7 +21,7 @@ from spine_db.tables import (
     now,
 )
 from spine_db.tables.studies import name_key
-from spine_models.findings import Findings
+from spine_models.findings import Algorithm, Findings
 from spine_models.summary import summarise
 from spine_workers.kinds import KINDS
 
@@ -29,6 +29,7 @@ STUDIES_A_DAY = 100
 DESTINATION = "PACS@127.0.0.1:104"
 WORDS = ("Alfa", "Bravo", "Charlie", "Delta", "Echo", "Foxtrot", "Golf", "Hotel", "India", "Kilo")
 REASONS = ("No axial series was found.", "No lateral view of the neck was found.")
+VERSIONS = ("a1b2c3d4", "e5f6a7b8")
 _BATCH = 5000
 
 
@@ -75,7 +76,7 @@ def _rows(number, count, chance, tallies):
     patient = chance.randrange(count * 2 // 3)
     name = f"{WORDS[patient % 10]}{patient // 10 % 1000}^Phantom"
     born = date(1935, 1, 1) + timedelta(days=patient * 7919 % 24_000)
-    version = "a1b2c3d4" if at < now() - timedelta(days=60) else "e5f6a7b8"
+    version = VERSIONS[at > now() - timedelta(days=60)]
     common = {"id": number, "status": status, "reason": reason}
     common["scanner"] = f"Test {kind} scanner {scanner + 1}"
     study = common | {
@@ -212,7 +213,8 @@ def _add_whole(node, session, name, phantom):
             )
         )
     about = {"study_uid": uid, "kind": name, "title": kind.title, "status": "measured"}
-    findings = Findings(**dict(phantom.truth), **about)
+    algorithm = Algorithm(name=kind.algorithm, version=VERSIONS[-1], digest=VERSIONS[-1])
+    findings = Findings(**dict(phantom.truth), **about, algorithm=algorithm)
     studies.add_run(
         *(session, study, findings.model_copy(update={"summary": summarise(findings)})),
         revision=1,

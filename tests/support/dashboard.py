@@ -22,7 +22,9 @@ def client(node, url="http://127.0.0.1:8080", **options):
 def spinenode(node, *arguments, status=0, typed=None):
     """Run a command in this process, on the node's data and destinations."""
     settings = node.settings
-    destinations = [{"address": d.name, "objects": d.objects} for d in settings.send_to]
+    destinations = [
+        {"name": d.name, "address": str(d.address), "objects": d.objects} for d in settings.send_to
+    ]
     variables = {
         "SPINENODE_DATA": str(settings.data),
         "SPINENODE_DATABASE_URL": settings.database_url,

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 FilterT = TypeVar("FilterT", bound="Filter")
 
 _DAY = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
-Since = Annotated[datetime | None, typer.Option(help="The earliest study date.", **_DAY)]  # type: ignore[call-overload]
-Until = Annotated[datetime | None, typer.Option(help="The latest study date.", **_DAY)]  # type: ignore[call-overload]
+Since = Annotated[datetime | None, typer.Option(help="The earliest study date.", **_DAY)]
+Until = Annotated[datetime | None, typer.Option(help="The latest study date.", **_DAY)]
 Accession = Annotated[str | None, typer.Option(help="The accession number.")]
 Patient = Annotated[str | None, typer.Option(help="A patient id, or the start of a name.")]
 KindName = Annotated[str | None, typer.Option("--kind", help="lumbar or cervical.")]
@@ -60,7 +60,7 @@ def studies_named(node: "Node", names: Iterable[str]) -> list["StudySummary"]:
     """Exits with status 1, before anything is changed, if one is unknown."""
     from spine_db.queries import studies
 
-    found = {}
+    found: dict[int, StudySummary] = {}
     with node.database.read() as session:
         for name in names:
             if not (matches := studies.named(session, name)):

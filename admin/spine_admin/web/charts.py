@@ -61,7 +61,7 @@ def shares(
         for month, (some, total) in zip(months, pairs, strict=True)
     )
     values = [100 * some / total if total else None for some, total in pairs]
-    return _chart(values, titles, _centred([f"{month:%b %y}" for month in months]), top, "%")
+    return _chart(values, titles, _centred([f"{month:%b %Y}" for month in months]), top, "%")
 
 
 def highest_share(records: Iterable[Record], part: str, whole: str) -> float:

@@ -22,6 +22,7 @@ Labels = TypeVar("Labels", bound=tuple[str, ...])
 
 
 @router.get("/healthz")
+@router.head("/healthz", include_in_schema=False)
 def healthz(node: TheNode) -> JSONResponse:
     """200 if a study sent now would be measured; else 503, with the problems. Needs no login."""
     try:
@@ -33,6 +34,7 @@ def healthz(node: TheNode) -> JSONResponse:
 
 
 @router.get("/livez")
+@router.head("/livez", include_in_schema=False)
 async def livez() -> JSONResponse:
     """200 while the web process itself runs. Needs no login."""
     return JSONResponse({"status": "ok"})

@@ -7,6 +7,7 @@ import ssl
 import uvicorn
 
 from dicom_node.network.errors import CannotListen, explain
+from dicom_node.network.settings import Tls
 from spine_admin.web.app import create_app
 from spine_workers.node import Node
 from spine_workers.settings import Settings
@@ -16,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 def run(settings: Settings) -> None:
     """Serve until a signal. Raises `CannotListen`, or what `Node.open` does."""
-    web, tls = settings.web, settings.web.tls
+    web, tls = settings.web, settings.web.tls or Tls()
     config = uvicorn.Config(
         create_app(Node.open(settings)),
         log_config=None,
@@ -27,17 +28,17 @@ def run(settings: Settings) -> None:
         proxy_headers=bool(web.proxies),
         forwarded_allow_ips=[str(proxy) for proxy in web.proxies],
         timeout_graceful_shutdown=5,
-        ssl_certfile=tls and tls.certificate,
-        ssl_keyfile=tls and tls.key,
+        ssl_certfile=tls.certificate,
+        ssl_keyfile=tls.key,
         ssl_keyfile_password="-",  # or OpenSSL would wait at a prompt for an encrypted key
-        ssl_ca_certs=tls and tls.ca,
-        ssl_cert_reqs=ssl.CERT_REQUIRED if tls and tls.ca else ssl.CERT_NONE,
+        ssl_ca_certs=tls.ca,
+        ssl_cert_reqs=ssl.CERT_REQUIRED if tls.ca else ssl.CERT_NONE,
         ssl_ciphers="ECDHE+AESGCM:ECDHE+CHACHA20",
     )
     family, host = (
         (socket.AF_INET6, f"[{web.bind}]") if ":" in web.bind else (socket.AF_INET, web.bind)
     )
-    url = f"{'https' if tls else 'http'}://{host}:{settings.web_port}"
+    url = f"{'https' if web.tls else 'http'}://{host}:{settings.web_port}"
     try:
         config.load()
         listener = socket.create_server((web.bind, settings.web_port), family=family)

@@ -178,7 +178,7 @@ def conditions(
         yield row.study_date <= wanted.until
 
 
-def _table() -> Select[Any]:
+def _table() -> Select[*tuple[Any, ...]]:
     def column(name: str) -> Any:
         owner = next(table for table in (MeasurementRow, Study, Run) if hasattr(table, name))
         return getattr(owner, name)

@@ -113,5 +113,5 @@ def _summary(run: Run) -> RunSummary:
         )
         for output in run.objects
     )
-    copied = {field.name: getattr(run, field.name) for field in fields(RunSummary)}
-    return RunSummary(**copied | {"objects": objects})
+    copied = {f.name: getattr(run, f.name) for f in fields(RunSummary) if f.name != "objects"}
+    return RunSummary(**copied, objects=objects)

@@ -175,7 +175,7 @@ def test_a_dragged_corner_reaches_the_pacs_with_the_value_that_was_shown(page, v
     )
 
 
-def test_a_reader_windows_bends_an_outline_and_shifts_the_levels(page, visit, pacs):
+def test_a_reader_windows_bends_an_outline_shifts_the_levels_and_accepts(page, visit, pacs):
     visit("reader", "BACK1")
     page.get_by_role("link", name="Review", exact=True).click()
     settled(page)
@@ -201,6 +201,12 @@ def test_a_reader_windows_bends_an_outline_and_shifts_the_levels(page, visit, pa
     report = report_in(pacs, "BACK1", "corrected")
     assert value(report, "dural_sac_area", "L2-L3").value == pytest.approx(after, abs=0.51)
     assert "L5-S1" not in {m.level for m in report.measurements}
+
+    page.wait_for_url(re.compile("done=review"))
+    find(page, "BACK2")
+    page.get_by_role("link", name="Review", exact=True).click()
+    press(page, "Accept")
+    assert report_in(pacs, "BACK2", "accepted by Test reader").measurements
 
 
 def test_a_reader_marks_up_declined_studies_and_rejects_a_result(page, visit, pacs):
