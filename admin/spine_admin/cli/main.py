@@ -1,5 +1,7 @@
 """The `spinenode` command and its subcommands."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -71,4 +73,7 @@ app.add_typer(models.app, name="models", rich_help_panel="Models")
 
 
 def main() -> None:
+    # A command's imports make many objects and no garbage, so collecting among them is wasted.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app()
