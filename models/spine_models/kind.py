@@ -56,7 +56,7 @@ class Kind(Generic[StudyT]):
     phantom: Callable[[int], Phantom[StudyT]]  # from a seed
     train: Callable[[TrainingJob], None]
     evaluate: Callable[[EvaluationJob], Evaluation]
-    save_reviewed: Callable[[Iterable[Reviewed[StudyT]], Path], None] = None  # TEMPORARY
+    save_reviewed: Callable[[Iterable[Reviewed[StudyT]], Path], None]
     """Fill a folder that `train` and `evaluate` read."""
 
     def folder(self, path: Path | None = None) -> ModelFolder:
