@@ -22,9 +22,13 @@ def decode(path: Path, header: Dataset, frame: int | None) -> Pixels:
     """No window is applied, so that a change of window changes no measurement."""
     try:
         syntax = header.file_meta.TransferSyntaxUID
+        if syntax == uid.JPEGExtended12Bit and header.BitsStored > 8:
+            # pydicom keeps this syntax from GDCM, which reads the process from the stream itself.
+            syntax = uid.JPEGLossless
         stored = pixel_array(
             dcmread(path) if syntax.is_deflated else path,
             index=(frame or 1) - 1,
+            transfer_syntax_uid=syntax,
             decoding_plugin=_PLUGINS.get(syntax, ""),
         )
     except NotImplementedError as error:
@@ -34,11 +38,16 @@ def decode(path: Path, header: Dataset, frame: int | None) -> Pixels:
             raise
         raise Unreadable("The image's pixel data is missing, damaged or cut short.") from error
     pixels: Pixels = stored.astype(np.float32, order="C")
-    if (Frame(None, (header,)).number_of("RescaleSlope") or 1) < 0:
+    attributes = Frame(None, (header,))
+    if (attributes.number_of("RescaleSlope") or 1) < 0:
         pixels = pixels.max() - pixels
-    if header.SOPClassUID == FOR_PROCESSING and header.get("PixelIntensityRelationship") == "LIN":
-        pixels = np.log1p(pixels - pixels.min())
     # PresentationLUTShape INVERSE restates MONOCHROME1 and is no second inversion.
-    if header.PhotometricInterpretation == "MONOCHROME1":
-        pixels = pixels.max() - pixels
-    return pixels
+    inverse = header.PhotometricInterpretation == "MONOCHROME1"
+    if header.SOPClassUID == FOR_PROCESSING:
+        if attributes.text("PixelIntensityRelationship") == "LIN":
+            pixels = np.log1p(pixels - pixels.min())
+        # Not being for display, it may have either polarity. +1 means that bone, which lets less
+        # of the beam through, has the lower values.
+        if sign := attributes.number_of("PixelIntensityRelationshipSign"):
+            inverse = sign > 0
+    return pixels.max() - pixels if inverse else pixels

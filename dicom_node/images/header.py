@@ -50,9 +50,12 @@ DAMAGE = (
 )
 
 _SPINE_WORDS = re.compile(
-    r"spine|spinal|l[uo]mba[rli]|\b[lhb]w[sk]\b|wirbel|rachi|col(onn|umn|un)[ae]|позвоноч|[脊椎]",
+    r"spine|l[uo]mb(a[arli]|o.?sa)|wirbel|wervel|col(onn|umn|un)[ae]|позвоноч|[脊椎]"
+    # Not "brachial" or "cerebrospinal". Scanners join words with "_", which \b does not part.
+    r"|(?<![a-z])(spinal|rachi|[lhbc]w[sk](?![a-z]))",
     re.IGNORECASE,
 )
+_NOBODY_S_BIRTH = date(1900, 1, 1)  # and earlier: what anonymisers give to every patient
 _YEARS = {"Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 
 
@@ -143,6 +146,7 @@ def describe(dataset: Dataset) -> Header:
             if not text(dataset, keyword):
                 raise Unreadable(f"The DICOM header has no {keyword}.")
         born, studied = date_of(dataset, "PatientBirthDate"), date_of(dataset, "StudyDate")
+        born = born if born and born > _NOBODY_S_BIRTH else None
         words = ("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName")
         maker = (text(dataset, "Manufacturer"), text(dataset, "ManufacturerModelName"))
         return Header(

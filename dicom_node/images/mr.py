@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -51,7 +51,7 @@ def select_mr(sources: Sources) -> Choice[MRStudy]:
     left = PassedOver()
     candidates = usable(sources, partial(_read, sources, left), MAX_MR_FRAME_PIXELS, left)
     only_reason = None if candidates else left.main_reason
-    found = _stacks(_without_localisers(candidates, left))
+    found = _stacks(_with_one_reference(_without_localisers(candidates, left)), left)
     axial = _without_repeats([stack for stack in found if _lies(stack) == "axial"], left)
     sagittal = _best_sagittal([stack for stack in found if _lies(stack) == "sagittal"], axial, left)
     for stack in found:
@@ -141,20 +141,38 @@ def _without_localisers(candidates: list[_Candidate], left: PassedOver) -> list[
     return kept
 
 
-def _stacks(candidates: list[_Candidate]) -> list[Stack]:
+def _with_one_reference(candidates: list[_Candidate]) -> list[_Candidate]:
+    """A series has one frame of reference. Where an anonymiser gave each image its own, none."""
+    references: dict[str, set[str]] = defaultdict(set)
+    for candidate in candidates:
+        references[candidate.acquisition.series_uid].add(candidate.acquisition.frame_of_reference)
+    return [
+        replace(candidate, acquisition=candidate.acquisition._replace(frame_of_reference=""))
+        if len(references[candidate.acquisition.series_uid]) > 1
+        else candidate
+        for candidate in candidates
+    ]
+
+
+def _stacks(candidates: list[_Candidate], left: PassedOver) -> list[Stack]:
     groups: dict[Acquisition, list[Slice]] = defaultdict(list)
     for candidate in sorted(candidates, key=lambda candidate: candidate.instance_number):
         groups[candidate.acquisition].append(candidate.image)
-    return [
-        Stack(
-            slices=run,
-            contrast=CONTRASTS[acquisition.contrast_rank],
-            series=acquisition.series,
-            frame_of_reference=acquisition.frame_of_reference or None,
+    found: list[Stack] = []
+    for acquisition in sorted(groups):
+        runs = stacks.split(groups[acquisition])
+        if twice := len(groups[acquisition]) - sum(map(len, runs)):
+            left.add(acquisition.series, "A later image of the series is in the same place.", twice)
+        found += (
+            Stack(
+                slices=run,
+                contrast=CONTRASTS[acquisition.contrast_rank],
+                series=acquisition.series,
+                frame_of_reference=acquisition.frame_of_reference or None,
+            )
+            for run in sorted(runs, key=lambda run: -run[0].centre_mm[2])
         )
-        for acquisition in sorted(groups)
-        for run in sorted(stacks.split(groups[acquisition]), key=lambda run: -run[0].centre_mm[2])
-    ]
+    return found
 
 
 def _without_repeats(found: list[Stack], left: PassedOver) -> list[Stack]:

@@ -49,12 +49,7 @@ def select_radiographs(sources: Sources) -> Choice[RadiographStudy]:
 
 def scale_of(frame: Frame) -> tuple[Point, Scale] | tuple[None, None]:
     """The spacing to measure with, and its footing (PS3.3 10.7.1.1)."""
-    patient, detector = (
-        spacing
-        if spacing and SPACING_MM[0] <= min(spacing) <= max(spacing) <= SPACING_MM[1]
-        else None
-        for spacing in (frame.spacing("PixelSpacing"), frame.spacing("ImagerPixelSpacing"))
-    )
+    patient, detector = _spacing(frame, "PixelSpacing"), _spacing(frame, "ImagerPixelSpacing")
     calibration = frame.text("PixelSpacingCalibrationType")
     if patient and calibration == "FIDUCIAL":
         return patient, Scale.CALIBRATED
@@ -68,6 +63,14 @@ def scale_of(frame: Frame) -> tuple[Point, Scale] | tuple[None, None]:
     if detector:
         return detector, Scale.DETECTOR
     return (patient, Scale.UNKNOWN) if patient else (None, None)
+
+
+def _spacing(frame: Frame, keyword: str) -> Point | None:
+    """Converters write exactly 1 mm where they know no spacing, and no detector is so coarse."""
+    spacing = frame.spacing(keyword)
+    if spacing is None or spacing == (1, 1):
+        return None
+    return spacing if SPACING_MM[0] <= min(spacing) <= max(spacing) <= SPACING_MM[1] else None
 
 
 def _read(sources: Sources, instance: Instance) -> Iterator[Radiograph]:

@@ -45,6 +45,7 @@ class Sources:
             except Unreadable as error:
                 self.unreadable[str(error)] += 1
             else:
+                self.instances.pop(instance.header.sop_uid, None)  # so that it is the latest
                 self.instances[instance.header.sop_uid] = instance
 
     @property

@@ -50,6 +50,18 @@ def test_bad_input_gets_a_sentence_and_the_other_studies_go_on(analyze):
         assert cause in declined["reason"] and ". " not in declined["reason"]
 
 
+def test_other_modality_that_is_cut_short_in_its_header_is_declined(analyze):
+    step = pydicom.Dataset()
+    step.ScheduledProcedureStepID = "CUT HERE"
+    (ct,) = mr_study([mr_slice(texture())], SOPClassUID=pydicom.uid.CTImageStorage)
+    ct.RequestAttributesSequence = [step]
+    ct["RequestAttributesSequence"].is_undefined_length = True
+    (file,) = write([ct], Path("in"))
+    file.write_bytes(file.read_bytes().partition(b"CUT HERE")[0])
+    result, findings = analyze("in")
+    assert (result.exit_code, findings[ct.StudyInstanceUID]["status"]) == (0, "declined")
+
+
 def test_json_report_and_python_interface_give_the_same_values(analyze):
     study = phantom_study("lumbar")
     write(study, Path("in"))

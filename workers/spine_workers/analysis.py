@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dicom_node.images.header import Unreadable, read_identity, text
-from dicom_node.images.sources import Instance
+from dicom_node.images.header import Unreadable, parsing, read_header, read_identity, text
 from dicom_node.results.encoding import ResultObject, encode
 from spine_models.findings import Findings, Status
 from spine_models.folder import ModelError
@@ -99,7 +98,11 @@ def _cases(studies: Iterable[dict[object, Case]]) -> Iterator[Case]:
 
 
 def _not_an_input(case: Case) -> Findings:
-    modality = text(Instance.read(case.files[0]).dataset, "Modality")
+    try:
+        with parsing():
+            modality = text(read_header(case.files[0]), "Modality")
+    except Unreadable:  # its header is damaged past the part that was surveyed
+        modality = ""
     named = modality.isascii() and modality.isalpha() and not kind_for(modality)
     holds = f"is {modality[:16]}, not" if named else "has no original images from"
     reason = f"The study {holds} MR or radiography (CR or DX)."

@@ -5,6 +5,7 @@ import pytest
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate, generate_frames
 
+from dicom_node.images.header import FOR_PROCESSING
 from dicom_node.images.sources import Sources
 from spine_models.findings import Declined, ImageKey
 from tests.support.environment import program
@@ -15,6 +16,7 @@ DCMTK = {
     "big endian": ("dcmconv", "+tb"),
     "deflated": ("dcmconv", "+td"),
     "JPEG lossless": ("dcmcjpeg", "+e1"),
+    "JPEG 12-bit": ("dcmcjpeg", "+ee"),
     "JPEG-LS": ("dcmcjpls", "+el"),
     "RLE": ("dcmcrle",),
 }
@@ -30,6 +32,9 @@ def stored_as(form, folder):
     if form in DCMTK:
         name, *options = DCMTK[form]
         subprocess.run([program(name), *options, path, path], check=True)
+    if form == "JPEG 12-bit":  # lossy, so the values to expect are another decoder's
+        subprocess.run([program("dcmdjpeg"), path, folder / "decoded"], check=True)
+        expected = dcmread(folder / "decoded").pixel_array
     return path, expected
 
 
@@ -39,7 +44,7 @@ def pixels(path):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_lossless_syntax_gives_the_same_values(tmp_path, form):
+def test_every_syntax_gives_the_same_values(tmp_path, form):
     path, expected = stored_as(form, tmp_path)
     assert np.array_equal(pixels(path), expected)
 
@@ -52,7 +57,7 @@ def test_file_cut_short_is_declined(tmp_path, form):
         pixels(path)
 
 
-@pytest.mark.parametrize("form", ["JPEG lossless", "JPEG-LS", "RLE", "JPEG 2000"])
+@pytest.mark.parametrize("form", ["JPEG lossless", "JPEG 12-bit", "JPEG-LS", "RLE", "JPEG 2000"])
 def test_stream_cut_short_in_a_whole_file_is_declined(tmp_path, form):
     path, _ = stored_as(form, tmp_path)
     dataset = dcmread(path)
@@ -70,6 +75,9 @@ def test_stream_cut_short_in_a_whole_file_is_declined(tmp_path, form):
         ({"PhotometricInterpretation": "MONOCHROME1"}, -1),
         ({"PhotometricInterpretation": "MONOCHROME1", "PresentationLUTShape": "INVERSE"}, -1),
         ({"RescaleSlope": -1, "RescaleIntercept": 4095}, -1),
+        ({"SOPClassUID": FOR_PROCESSING, "PixelIntensityRelationshipSign": 1}, -1),
+        ({"SOPClassUID": FOR_PROCESSING, "PixelIntensityRelationshipSign": -1}, 1),
+        ({"PixelIntensityRelationshipSign": 1}, 1),
     ],
 )
 def test_higher_is_brighter_after_one_inversion_at_most(tmp_path, attributes, sign):
@@ -80,3 +88,10 @@ def test_higher_is_brighter_after_one_inversion_at_most(tmp_path, attributes, si
 def test_lost_file_is_an_error_and_not_a_smaller_study(tmp_path):
     with pytest.raises(FileNotFoundError):
         Sources([tmp_path / "gone.dcm"])
+
+
+def test_corrected_copy_of_an_earlier_file_gives_the_identity(tmp_path):
+    first, second = (film_study(texture(), PatientName="PHANTOM^OLD")[0] for _ in range(2))
+    files = write([first, second], tmp_path / "old")
+    first.PatientName = "PHANTOM^NEW"
+    assert Sources(files + write([first], tmp_path / "new")).first.PatientName == "PHANTOM^NEW"

@@ -29,13 +29,28 @@ def test_age_is_known_only_where_the_header_really_gives_it(attributes, years):
     assert header(**attributes).age_years == years
 
 
+@pytest.mark.parametrize("born", ["19000101", "18000101"])
+def test_anonymiser_s_birth_date_is_none_so_that_strangers_are_not_compared(born):
+    found = header(PatientBirthDate=born)
+    assert (found.birth_date, found.age_years) == (None, None)
+
+
 def test_modality_is_the_sop_class_s_so_that_our_own_pictures_are_no_input():
     assert header().modality == "CR"
     assert header(SOPClassUID="1.2.840.10008.5.1.4.1.1.7").modality is None
 
 
 @pytest.mark.parametrize(
-    ("description", "spine"), [("MRT LWS nativ", True), ("RX rachis", True), ("Chest PA", False)]
+    ("description", "spine"),
+    [
+        ("MRT LWS nativ", True),
+        ("t2_tse_sag_lws", True),
+        ("RX rachis", True),
+        ("MR LUMBOSACRAL", True),
+        ("Chest PA", False),
+        ("MR BRACHIAL PLEXUS", False),
+        ("Cerebrospinal fluid flow", False),
+    ],
 )
 def test_description_can_hint_at_the_spine(description, spine):
     assert header(BodyPartExamined="", StudyDescription=description).names_spine is spine

@@ -63,6 +63,21 @@ def test_study_is_unfinished_until_its_sagittal_series_comes(sources):
     assert not select_mr(sources(axial + series(2, sagittal()))).unfinished
 
 
+def test_slab_stays_whole_where_each_image_has_its_own_frame_of_reference(sources):
+    datasets = series(1, slab(0))
+    for number, dataset in enumerate(datasets):
+        dataset.FrameOfReferenceUID = f"1.2.4.{number}"
+    (stack,) = select_mr(sources(datasets)).study.axial
+    assert (len(stack.slices), stack.frame_of_reference) == (3, None)
+
+
+def test_of_two_images_in_one_place_the_later_is_used_and_the_result_says_so(sources):
+    first, again = slab(0), slab(0)
+    choice = select_mr(sources(series(1, first + again)))
+    assert [image.uid for image in choice.study.axial[0].slices] == [i.uid for i in again]
+    assert "Passed over 3 images of series 1. A later image" in choice.notes[-1]
+
+
 def test_one_series_a_level_keeps_every_level(sources):
     datasets = [d for number in (1, 2, 3) for d in series(number, slab(35 * number))]
     assert len(chosen(select_mr(sources(datasets)))) == 3

@@ -21,6 +21,7 @@ DETECTOR = {"ImagerPixelSpacing": [0.125, 0.25]}
         ({**DETECTOR, "EstimatedRadiographicMagnificationFactor": 1}, 0.25, Scale.DETECTOR),
         (DETECTOR, 0.25, Scale.DETECTOR),
         ({**DETECTOR, "PixelSpacing": [0.12501, 0.25002]}, 0.25, Scale.DETECTOR),
+        ({**DETECTOR, "PixelSpacing": [1, 1]}, 0.25, Scale.DETECTOR),
         (PATIENT, 0.2, Scale.UNKNOWN),
     ],
 )
@@ -30,9 +31,9 @@ def test_scale_follows_the_standard(sources, attributes, spacing_mm, scale):
     assert (film.scale, film.pixel_aspect) == (scale, 0.5)
 
 
-@pytest.mark.parametrize("attributes", [{}, {"PixelSpacing": [0, 0]}, {"PixelSpacing": [90, 90]}])
-def test_no_millimetres_are_invented(sources, attributes):
-    study = film_study(texture(), PixelAspectRatio=[4, 2], **attributes)
+@pytest.mark.parametrize("spacing", [None, [0, 0], [1, 1], [90, 90]])
+def test_no_millimetres_are_invented(sources, spacing):
+    study = film_study(texture(), PixelAspectRatio=[4, 2], PixelSpacing=spacing)
     (film,) = select_radiographs(sources(study)).study.films
     assert (film.spacing_mm, film.scale, film.pixel_aspect) == (None, None, 2)
 
