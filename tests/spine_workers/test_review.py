@@ -54,6 +54,21 @@ def test_a_rejection_is_sent_and_can_be_taken_back(bench):
     assert bench.findings().measurements == original.measurements
 
 
+def test_a_second_review_uses_the_spacing_that_an_image_came_again_with(bench):
+    same = {"StudyInstanceUID": "2.25.1", "SeriesInstanceUID": "2.25.2"}
+    measure_phantom(bench, "cervical", **same)
+    review(bench, "accepted")
+    before = bench.findings()
+    spacing = [round(0.8 * step, 6) for step in before.views[0].spacing_mm]
+    calibrated = {"PixelSpacing": spacing, "PixelSpacingCalibrationType": "FIDUCIAL"}
+    measure_phantom(bench, "cervical", **same, **calibrated)
+    assert bench.findings() == before
+
+    review(bench, "accepted")
+    old, new = (value(each, "fsu_height", "C4-C5") for each in (before, bench.findings()))
+    assert (new.value, new.scale) == (pytest.approx(0.8 * old.value), "calibrated")
+
+
 def test_shifting_renumbers_the_levels_and_the_overview_alike(bench):
     measure_phantom(bench, "lumbar")
     desk = Desk.open(bench.node, 1)

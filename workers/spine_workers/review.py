@@ -3,7 +3,7 @@
 A reader supplies points and names alone. Spacing and all else about an image come from here.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +14,7 @@ from pydantic import Field
 
 from spine_db import studies
 from spine_db.queries import story
-from spine_db.tables import Study, StudyStatus
+from spine_db.tables import Run, Study, StudyStatus
 from spine_models.findings import (
     Declined,
     Findings,
@@ -36,6 +36,7 @@ from spine_workers import actions, pipeline
 from spine_workers.actions import Refused
 from spine_workers.kinds import KINDS
 from spine_workers.node import Node
+from spine_workers.selection import frame_name
 
 MOST_POINTS = 500  # of an outline
 _SMOOTH_POINTS = 72
@@ -96,6 +97,7 @@ class Desk:
         offered, sizes = _images(kind.name, files)
         if any(view.image_uid not in sizes for view in findings.views):
             raise Refused("An image of its result is no longer part of the study.")
+        findings = _rescaled(node, findings, offered)
         used = {view.key for view in findings.views}
         views = (*findings.views, *(view for view in offered if view.key not in used))
         if not views:
@@ -209,6 +211,22 @@ class Desk:
             raise Declined("A point lies outside its image.")
 
 
+def marks_fit(node: Node, run_id: int, views: Sequence[View]) -> bool:
+    """Whether these views of a run are known to have the pixels that it was made on.
+
+    A reviewed result stands when an image comes again under its UID, perhaps with other pixels.
+    """
+    with node.database.read() as session:
+        run = session.get_one(Run, run_id)
+        study = session.get_one(Study, run.study_id)
+        if study.last_received_at <= run.started_at or not views:
+            return True
+        files = {story.image_file(session, study.id, view.image_uid) for view in views}
+        digests = {frame_name(v.key): run.pixel_digests.get(frame_name(v.key), "") for v in views}
+    paths = [node.store.path(file) for file in files if file]
+    return pipeline.select(KINDS[str(study.kind)], paths).pixels_match(digests)
+
+
 def smooth(clicks: tuple[Point, ...], size: tuple[int, int]) -> tuple[Point, ...]:
     """A closed curve through a reader's few clicks. Straight sides would understate its area."""
     from scipy.interpolate import CubicSpline
@@ -221,6 +239,17 @@ def smooth(clicks: tuple[Point, ...], size: tuple[int, int]) -> tuple[Point, ...
     curve = CubicSpline(knots, loop, bc_type="periodic")
     points = curve(np.linspace(0, knots[-1], _SMOOTH_POINTS, endpoint=False))
     return as_points(np.clip(points, 0, size))
+
+
+def _rescaled(node: Node, findings: Findings, offered: Sequence[View]) -> Findings:
+    """With the images' present spacing, in case one came again, calibrated, after a review."""
+    scales = {view.key: view.model_dump(include={"spacing_mm", "scale"}) for view in offered}
+    views = tuple(view.model_copy(update=scales.get(view.key)) for view in findings.views)
+    if views == findings.views:
+        return findings
+    markup = Markup(views=views, landmarks=findings.landmarks, outlines=findings.outlines)
+    unsigned = Review(reader="", verdict="corrected")
+    return pipeline.revise(findings, markup, unsigned, node.settings.thresholds)
 
 
 @lru_cache(maxsize=32)

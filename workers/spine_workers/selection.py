@@ -55,9 +55,7 @@ class Selection:
 
     def pixel_digests(self) -> dict[str, str]:
         """Of the frames asked for so far. A result cannot depend on the pixels of any other."""
-        return {
-            f"{key.image_uid}#{key.frame or ''}": self._digest(key) for key in self.sources.asked
-        }
+        return {frame_name(key): self._digest(key) for key in self.sources.asked}
 
     def pixels_match(self, digests: Mapping[str, str]) -> bool:
         """Whether those frames decode to the same values now, in whatever transfer syntax."""
@@ -73,6 +71,11 @@ class Selection:
             return hashlib.sha256(self.sources.pixels(key).data).hexdigest()
         except Declined:
             return _DAMAGED
+
+
+def frame_name(key: ImageKey) -> str:
+    """What a frame's digest is kept under."""
+    return f"{key.image_uid}#{key.frame or ''}"
 
 
 def select(kind: Kind[Any], files: Iterable[Path | Instance]) -> Selection:

@@ -18,6 +18,7 @@ from spine_db.queries.trend import trend
 from spine_models.findings import View
 from spine_workers import actions
 from spine_workers.node import Node
+from spine_workers.review import marks_fit
 
 router = APIRouter(prefix="/studies/{study}", include_in_schema=False)
 
@@ -47,12 +48,14 @@ def study_page(
             raise HTTPException(404, "The study has no such result.")
         shown = runs.get(run or told.study.run_id or 0)
         is_current = shown is None or shown.id == told.study.run_id
+        views = told.findings.views if told.findings and is_current else ()
         return render(
             request,
             "study.html",
             story=told,
             run=shown,
             is_current=is_current,
+            marks_fit=shown is None or marks_fit(node, shown.id, views),
             findings=told.findings if is_current else story.findings(session, study.id, run),
             original=story.findings(session, study.id, shown.original_id) if shown else None,
             trend=trend(session, study.id) if is_current else None,
@@ -70,6 +73,8 @@ def overlay(
     if findings is None or number >= len(findings.views):
         raise HTTPException(404, "The study has no such picture.")
     view = findings.views[number]
+    if not marks_fit(node, run_id, [view]):
+        raise HTTPException(404, "The image that these marks were made on is no longer here.")
     is_cross_section = any(outline.key == view.key for outline in findings.outlines)
     figure = Figure(findings, source_of(node, study.id, view), view)
     return _png(figure.labelled(_SQUARE if is_cross_section else _TALL).render())

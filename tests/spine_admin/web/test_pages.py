@@ -69,6 +69,22 @@ def test_a_purged_study_still_shows_its_pictures_and_offers_no_review(bench):
     assert "images were removed" in web.get("/studies/1/review").text
 
 
+def test_a_reader_s_marks_are_never_drawn_on_pixels_that_came_later(bench):
+    bench.process(*(sent := stand_in.films()))
+    review(bench, "accepted")
+    web, overlay = browse(bench), "/studies/1/runs/2/views/0.png"
+    bench.process(*sent)
+    assert overlay in crawl(web, "/studies/1")
+
+    bench.process(stand_in.repaint(sent[0]))
+    assert overlay not in crawl(web, "/studies/1")
+    assert "as they were stored" in web.get("/studies/1").text
+    assert web.get(overlay).status_code == 404
+
+    review(bench, "accepted")
+    assert "/studies/1/runs/3/views/0.png" in crawl(web, "/studies/1")
+
+
 def test_a_wrong_filter_is_explained_beside_the_form(bench):
     answer = browse(bench).get("/cohort?name=cobb_angle&at_least=9&below=2")
     assert answer.status_code == 422
