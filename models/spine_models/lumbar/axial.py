@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from spine_models.geometry import area, centroid, resample, transform
@@ -11,7 +12,7 @@ from spine_models.lumbar.contours import simplify, trace
 from spine_models.lumbar.framing import (
     FIELD_PIXEL_MM,
     OUTLINE_PIXEL_MM,
-    OUTLINE_SIZE,
+    OUTLINE_SIDE,
     above_black,
     standardise,
     upright,
@@ -22,6 +23,9 @@ from spine_models.lumbar.parts import as_array, logits
 from spine_models.networks.unet import UNet
 
 CORNERS = 64
+GLANCES = ((-1, -2, 1), (2, -1, -1), (1, 2, 1), (-2, 1, -1))  # shifts in pixels; -1 mirrors
+MARGIN = 2
+ROOMY_SIDE = 144
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,15 @@ class Spot:
     def patch(self, size: tuple[int, int], pixel_mm: float) -> tuple[Pixels, Floats]:
         """A network's input round the spine, and the matrix from it to the slice."""
         matrix = upright(self.image, self.centre, size, pixel_mm)
-        return standardise(resample(above_black(self.image.pixels), matrix, size)), matrix
+        pixels, to_pixels = above_black(self.image.pixels), matrix
+        coarseness = np.maximum(np.array(self.image.plane.spacing_mm) / OUTLINE_PIXEL_MM, 1)
+        if coarseness.max() > 1.1:  # enlarging bilinearly would blur what is blurred already
+            finer = np.round(coarseness * pixels.shape[::-1]).astype(int)
+            to_pixels = matrix * (finer / pixels.shape[::-1])[:, None]
+            pixels = np.asarray(
+                cv2.resize(pixels, finer.tolist(), interpolation=cv2.INTER_LANCZOS4)
+            )
+        return standardise(resample(pixels, to_pixels, size)), matrix
 
     def on(self, neighbour: Slice) -> "Spot":
         """The same place on a nearby slice."""
@@ -78,19 +90,41 @@ def _peak(heat: Pixels) -> Floats:
     return peak
 
 
-def draw(network: UNet, spots: Sequence[Spot]) -> list[Drawing | None]:
-    """Outline each slice, as the mean of the network's answers for it and for its mirror image."""
+def draw(network: UNet, spots: Sequence[Spot], glances: int = len(GLANCES)) -> list[Drawing | None]:
+    """Outline each slice, from the mean of the network's answers for shifted and mirrored patches.
+
+    The network is most exact at the size it was trained on, so only what overflows gets more room.
+    """
+    drawings = []
+    for spot, (maps, matrix) in zip(
+        spots, _maps(network, spots, OUTLINE_SIDE, glances), strict=True
+    ):
+        inner = maps[:, 2 * MARGIN + 1 : -2 * MARGIN - 1, 2 * MARGIN + 1 : -2 * MARGIN - 1]
+        if (maps > 0.5).sum() > (inner > 0.5).sum():
+            ((maps, matrix),) = _maps(network, [spot], ROOMY_SIDE, glances)
+        drawings.append(_drawing(spot.image, maps[0], maps[1], matrix))
+    return drawings
+
+
+def _maps(
+    network: UNet, spots: Sequence[Spot], side: int, glances: int
+) -> list[tuple[Pixels, Floats]]:
+    """Each spot's probabilities of disc and of sac, with the matrix from them to its slice."""
     if not spots:
         return []
-    cuts = [spot.patch(OUTLINE_SIZE, OUTLINE_PIXEL_MM) for spot in spots]
-    patches = [patch for patch, _ in cuts]
-    both = logits(network, [*patches, *(patch[:, ::-1] for patch in patches)]).softmax(1)
-    plain, mirrored = both.chunk(2)
-    maps = as_array(plain + mirrored.flip(3))[:, 1:] / 2
-    return [
-        _drawing(spot.image, disc, sac, matrix)
-        for spot, (disc, sac), (_, matrix) in zip(spots, maps, cuts, strict=True)
-    ]
+    size = (side + 2 * MARGIN, side + 2 * MARGIN)
+
+    def window(pixels: Pixels, glance: int) -> Pixels:
+        x, y, mirror = GLANCES[glance]
+        return pixels[..., MARGIN + y :, MARGIN + x :][..., :side, :side][..., ::mirror]
+
+    patches, matrices = zip(*(spot.patch(size, OUTLINE_PIXEL_MM) for spot in spots), strict=True)
+    windows = [window(patch, glance) for glance in range(glances) for patch in patches]
+    answers = np.split(as_array(logits(network, windows).softmax(1))[:, 1:], glances)
+    maps = np.zeros((len(spots), 2, *size), np.float32)
+    for glance, answer in enumerate(answers):
+        window(maps, glance)[:] += answer / glances
+    return list(zip(maps, matrices, strict=True))
 
 
 def _drawing(image: Slice, disc_map: Pixels, sac_map: Pixels, matrix: Floats) -> Drawing | None:

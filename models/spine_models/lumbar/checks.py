@@ -24,7 +24,7 @@ def drawing_objection(drawing: Drawing, *, numbered: bool) -> str | None:
         return "shows only part of the disc or the dural sac"
     if not _is_disc(drawing, smallest_mm2=650 if numbered else 850):
         return NOT_LUMBAR
-    if drawing.disc_doubt_mm > 2 or not sac_is_clear(drawing):
+    if drawing.disc_doubt_mm > 1.6 or not sac_is_clear(drawing):
         return "is too unclear to outline"
     return None
 
@@ -35,7 +35,7 @@ def sac_is_clear(drawing: Drawing) -> bool:
     return bool(
         10 < drawing.indices.dural_sac_area < 550
         and gap_mm < 15
-        and drawing.sac_doubt_mm < 2
+        and drawing.sac_doubt_mm < 1.6
         and holds(drawing.image, drawing.section.sac)
     )
 

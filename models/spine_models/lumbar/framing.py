@@ -9,7 +9,7 @@ from spine_models.inputs import Floats, Pixels, Plane, Slice
 
 FIELD_PIXEL_MM = 2.75  # the whole axial field, to find the spine in
 OUTLINE_PIXEL_MM = 0.6875
-OUTLINE_SIZE = (128, 128)
+OUTLINE_SIDE = 112  # holds all but the widest discs
 OSBP_FIELD_MM = 168 * 0.53  # the paper's crop
 SAGITTAL_PIXEL_MM = 1.5
 

@@ -70,20 +70,15 @@ class Networks:
             if objection := checks.spot_objection(spot, numbered=bool(cut.level)):
                 answers[cut] = Refused(cut, objection)
         spots = {cut: spot for cut, spot in spots.items() if cut not in answers}
-        wanted = {
-            (cut, image): spot.on(image)
-            for cut, spot in spots.items()
-            for image in (cut.image, *cut.neighbours)
-            if not _damage(image)
-        }
-        drawings = dict(zip(wanted, draw(self.outlines, list(wanted.values())), strict=True))
-        for cut, second in zip(spots, self.second_reader.read(list(spots.values())), strict=True):
-            middle = drawings[cut, cut.image]
+        middles = draw(self.outlines, list(spots.values()))
+        seconds = self.second_reader.read(list(spots.values()))
+        for (cut, spot), middle, second in zip(spots.items(), middles, seconds, strict=True):
             objection = _objection(cut, middle) if middle else checks.NOT_LUMBAR
             if objection or not middle:
                 answers[cut] = Refused(cut, objection)
                 continue
-            others = (drawings.get((cut, image)) for image in cut.neighbours)
+            beside = [spot.on(image) for image in cut.neighbours if not _damage(image)]
+            others = draw(self.outlines, beside, glances=2)
             clear = tuple(other for other in others if other and checks.sac_is_clear(other))
             answers[cut] = Measured(cut, middle, clear, second)
         return [answers[cut] for cut in cuts]

@@ -27,7 +27,10 @@ def draw_phantom(seed: int) -> Phantom[MRStudy]:
     slabs, views, outlines = [], [], []
     for level, disc, sac_mm in zip(LEVELS, spine.discs[4::-1], SACS_MM, strict=True):
         across, deep = rng.uniform(0.97, 1.03, 2) * sac_mm
-        section = AxialPhantom((2.75 * disc.radii[0], 2 * disc.radii[0]), (across, deep))
+        # Roots would touch the wall of the tight sac, and leave its true edge in doubt.
+        section = AxialPhantom(
+            (2.75 * disc.radii[0], 2 * disc.radii[0]), (across, deep), roots=deep > 10
+        )
         slab = _slab(section, disc, f"{seed} {level}", rng)
         middle = slab[1]
         slabs.append(slab)

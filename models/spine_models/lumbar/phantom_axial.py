@@ -16,6 +16,7 @@ class AxialPhantom:
     sac_mm: tuple[float, float]
     gap_mm: float = 1.0  # between the disc and the sac
     squareness: float = 2.3
+    roots: bool = True
 
     @property
     def disc(self) -> Oval:
@@ -54,7 +55,7 @@ class AxialPhantom:
         if rng.random() < detail:
             canvas.fill(Oval((0, 1), (0.66 * a, 0.58 * b)), rng.uniform(0.2, 0.55))  # nucleus
         canvas.fill(self.sac, 1)
-        if rng.random() < detail:
+        if rng.random() < detail and self.roots:
             for turn in np.linspace(0.15, np.pi - 0.15, 7):  # nerve roots
                 reach = rng.uniform(0.35, 0.68)
                 centre = (reach * c * np.cos(turn), canal + reach * d * np.sin(turn))

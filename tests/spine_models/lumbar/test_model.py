@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spine_models.findings import Contrast, Declined
-from spine_models.geometry import resample
+from spine_models.geometry import area, resample
 from spine_models.inputs import MRStudy, Stack
 from spine_models.lumbar.canvas import Canvas, rotation
 from spine_models.lumbar.data.dataset import Dataset
@@ -17,6 +17,7 @@ from spine_models.lumbar.evaluation.robustness import STORAGE, restored
 from spine_models.lumbar.indices import Indices
 from spine_models.lumbar.kind import LUMBAR
 from spine_models.lumbar.measurements import LEVELS
+from spine_models.lumbar.phantom_axial import AxialPhantom
 from spine_models.lumbar.sagittal import find_column
 from spine_models.lumbar.training import negatives
 from tests.support.environment import real_images
@@ -86,6 +87,13 @@ def test_the_spine_is_found_off_centre_in_a_turned_field_of_oblong_pixels(study)
     moved = mr_slice(pixels, spacing_mm=(0.8 * 0.625, 1.3 * 0.625), right=right, down=down)
     expected = indices(model().assess(alone(image)))
     assert indices(model().assess(alone(moved))) == pytest.approx(expected, rel=0.03)
+
+
+def test_a_disc_wider_than_the_usual_patch_is_outlined_whole():
+    wide = AxialPhantom(disc_mm=(77, 51), sac_mm=(18, 13))
+    pixels = wide.draw(Canvas((320, 320), 0.6875), np.random.default_rng(0))
+    found = indices(model().assess(alone(mr_slice(pixels))))
+    assert found[None, "disc_area"] == pytest.approx(area(wide.disc.polygon()), rel=0.03)
 
 
 def test_the_smallest_sac_may_be_on_another_slice_of_the_level(study):

@@ -11,7 +11,13 @@ from spine_models.geometry import resample
 from spine_models.inputs import Pixels
 from spine_models.lumbar.canvas import Canvas, rotation
 from spine_models.lumbar.data.cases import AxialCase, SagittalCase
-from spine_models.lumbar.framing import FIELD_PIXEL_MM, OUTLINE_PIXEL_MM, standardise, unit_white
+from spine_models.lumbar.framing import (
+    FIELD_PIXEL_MM,
+    OUTLINE_PIXEL_MM,
+    OUTLINE_SIDE,
+    standardise,
+    unit_white,
+)
 from spine_models.lumbar.parts import as_batch
 from spine_models.lumbar.settings import UNetStage
 from spine_models.lumbar.training.axial_samples import Sample, Source, random_phantom
@@ -19,7 +25,6 @@ from spine_models.lumbar.training.negatives import add_chest, draw_other
 from spine_models.lumbar.training.scanner import limit_field, random_pose, rescan
 from spine_models.training.loop import Losses
 
-OUTLINE_SIDE = 112  # holds 99.8% of discs; the network is given more room when it measures
 FIELD_SIDE = 64
 PEAK_MM = 6.0
 

@@ -12,7 +12,7 @@ from spine_models.lumbar.canvas import Canvas
 from spine_models.lumbar.data.cases import DISC, SAC, AxialCase
 from spine_models.lumbar.framing import (
     OUTLINE_PIXEL_MM,
-    OUTLINE_SIZE,
+    OUTLINE_SIDE,
     above_black,
     unit_white,
     upright,
@@ -111,8 +111,9 @@ def painted_case(case: AxialCase) -> AxialCase:
         return case
     rng = np.random.default_rng(zlib.crc32(case.name.encode()))
     pixels = above_black(case.pixels)
-    matrix = upright(case.as_slice(), spine_centre(case.section), OUTLINE_SIZE, OUTLINE_PIXEL_MM)
-    pixels /= white_of(resample(pixels, matrix, OUTLINE_SIZE))
+    size = (OUTLINE_SIDE, OUTLINE_SIDE)
+    matrix = upright(case.as_slice(), spine_centre(case.section), size, OUTLINE_PIXEL_MM)
+    pixels /= white_of(resample(pixels, matrix, size))
     disc, sac = ((case.mask == label).astype(np.float32) for label in (DISC, SAC))
     return replace(
         case, pixels=paint(pixels, disc, sac, case.spacing_mm[0], rng), contrast=Contrast.T2
