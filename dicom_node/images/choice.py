@@ -74,8 +74,10 @@ def usable(
 
 def _check_image(instance: Instance) -> None:
     dataset = instance.dataset
-    if not (dataset.get("Rows") and dataset.get("Columns") and instance.header.series_uid):
+    if not (dataset.get("Rows") and dataset.get("Columns")):
         raise Unreadable("The image's header is incomplete or cut short.")
+    if not instance.header.series_uid:
+        raise Unreadable("The image has no SeriesInstanceUID, which a report must refer to.")
     if dataset.get("SamplesPerPixel", 1) != 1 or dataset.get("PhotometricInterpretation") not in (
         "MONOCHROME1",
         "MONOCHROME2",

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
-from pydicom.pixels import pixel_array
+from pydicom import Dataset, dcmread, pixel_array, uid
 
 from dicom_node.images.frames import Frame
 from dicom_node.images.header import DAMAGE, FOR_PROCESSING, Unreadable, is_system_error

@@ -1,7 +1,7 @@
 """Limits on what is decoded, set well above real studies."""
 
 from pydicom import Dataset
-from pydicom.datadict import DicomDictionary
+from pydicom.datadict import dictionary_has_tag, dictionary_VR
 
 from dicom_node.images.header import Unreadable
 
@@ -25,6 +25,6 @@ def _check_nesting(dataset: Dataset, levels_left: int) -> None:
         raise Unreadable(f"The header's sequences are nested more than {MAX_NESTING} deep.")
     # Raw elements are looked at so that only sequences get parsed.
     for element in list(dataset.values()):
-        if (element.VR or DicomDictionary.get(element.tag, ("UN",))[0]) == "SQ":
+        if (element.VR or (dictionary_has_tag(element.tag) and dictionary_VR(element.tag))) == "SQ":
             for item in dataset[element.tag].value:
                 _check_nesting(item, levels_left - 1)

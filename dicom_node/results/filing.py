@@ -94,8 +94,10 @@ class Filing:
         image = Dataset()
         for keyword in _TYPE_2:
             setattr(image, keyword, None)
+        image.SeriesInstanceUID = None  # an image that was declined may lack it
         for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"):
-            image.add(_copy(source[keyword]))
+            if keyword in source:
+                image.add(_copy(source[keyword]))
         image.StudyInstanceUID = self.findings.study_uid
         return image
 

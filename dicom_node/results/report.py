@@ -37,8 +37,9 @@ def structured_report(
         body = [_remarks(standard.LN.Findings, findings)]
     root.ContentSequence = _context(findings)
     images = dict.fromkeys(view.image_uid for view in findings.views)
+    evidence = [filing.stand_in(uid) for uid in images] or [filing.stand_in()]
     document = hd.sr.ComprehensiveSR(
-        evidence=[filing.stand_in(uid) for uid in images] or [filing.stand_in()],
+        evidence=evidence,
         content=root,
         is_complete=True,
         previous_versions=[_reference(report, findings) for report in predecessors] or None,
@@ -47,6 +48,8 @@ def structured_report(
         ],
         **filing.instance(ObjectKind.SR, new_uid()),
     )
+    if not evidence[0].SeriesInstanceUID:  # so the image cannot be referred to
+        del document.CurrentRequestedProcedureEvidenceSequence
     content.extend(document, body)
     return document
 

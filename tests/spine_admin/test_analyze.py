@@ -62,6 +62,15 @@ def test_other_modality_that_is_cut_short_in_its_header_is_declined(analyze):
     assert (result.exit_code, findings[ct.StudyInstanceUID]["status"]) == (0, "declined")
 
 
+def test_image_without_a_series_is_declined_with_a_note(analyze):
+    (image,) = mr_study([mr_slice(texture())])
+    del image.SeriesInstanceUID
+    write([image], Path("in"))
+    assert "no SeriesInstanceUID" in analyze("in")[1][image.StudyInstanceUID]["reason"]
+    note = pydicom.dcmread(f"out/{image.StudyInstanceUID}/sr.dcm")
+    assert all(element.value for element in note.iterall() if element.VR == "UI")
+
+
 def test_json_report_and_python_interface_give_the_same_values(analyze):
     study = phantom_study("lumbar")
     write(study, Path("in"))
