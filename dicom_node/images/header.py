@@ -86,9 +86,9 @@ class Header:
     names_spine: bool  # a hint for whether a decline is worth a note, never for selection
 
     @property
-    def patient_key(self) -> tuple[str, str]:
+    def patient_key(self) -> tuple[str, ...]:
         """Images that differ in this are never measured together."""
-        return self.patient_id, self.issuer
+        return self.patient_id, self.issuer, "" if self.patient_id else self.patient_name
 
 
 def is_system_error(error: Exception) -> bool:

@@ -39,6 +39,11 @@ def select_radiographs(sources: Sources) -> Choice[RadiographStudy]:
         if film not in films:
             reason = "The image is for processing, and the study has images for presentation."
             left.add(series_name(sources.instances[film.uid]), reason)
+    uids = {film.uid for film in films}
+    for film in [film for film in films if _made_from(sources.dataset(film.uid)) & uids]:
+        if len(films) > 1:
+            films.remove(film)
+            left.add(series_name(sources.instances[film.uid]), "The image is a copy of another.")
     if not films:
         return Choice(None, left.main_reason, left.notes)
     if len(films) > MAX_FILMS or sum(math.prod(film.shape) for film in films) > MAX_STUDY_PIXELS:
@@ -97,6 +102,12 @@ def _read(sources: Sources, instance: Instance) -> Iterator[Radiograph]:
             position=next(filter(None, positions), Position.UNKNOWN),
             upright=UPRIGHT_CODES.get(text(postures[0], "CodeValue")),
         )
+
+
+def _made_from(dataset: Dataset) -> set[str]:
+    sources = dataset.get("SourceImageSequence") or ()
+    uids = {text(source, "ReferencedSOPInstanceUID") for source in sources}
+    return uids - {text(dataset, "SOPInstanceUID")}
 
 
 def _taken(dataset: Dataset) -> tuple[str, str, float, float]:

@@ -202,6 +202,7 @@ class Findings(Assessment):
     status: Status
     reason: str | None = None
     of_spine: bool = True  # only spine studies send anything back
+    unmeasured: tuple[str, ...] = ()  # the kind's levels that a numbered result says nothing of
     summary: str = ""  # a few sentences, ready to paste into a report
     selection: tuple[str, ...] = ()  # what was chosen or passed over, and why
     algorithm: Algorithm | None = None

@@ -42,6 +42,8 @@ def _sentences(findings: Findings) -> list[str]:
     found = [f"{capital(name)}: {text}." for name, text in _clauses(findings, quoted, with_flags)]
     if is_partial(values):
         found.insert(0, "Measured in part only.")
+    if findings.unmeasured:
+        found.append(f"Not measured: {', '.join(findings.unmeasured)}.")
     if not any(m.flags for m in values):
         found.append("No measured value crosses a threshold.")
     found += _changes(findings)

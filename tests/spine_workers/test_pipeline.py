@@ -85,11 +85,21 @@ def test_correction_changes_only_what_rests_on_the_moved_corner(measured):
     markup = Markup(views=measured.views, landmarks=landmarks)
     noted = measured.model_copy(update={"notes": ("C4 is not seen clearly.",)})
     revised = pipeline.revise(noted, markup, Review(reader="test", verdict="corrected"))
-    assert revised.notes == ()
+    assert revised.notes == noted.notes
     moved, kept = ("vertebral_height_anterior", "C4"), ("vertebral_height_anterior", "C5")
     assert named(revised, *moved).value > named(measured, *moved).value
     assert named(revised, *moved).interval is None
     assert named(revised, *kept) == named(measured, *kept)
+
+
+def test_summary_names_the_levels_that_were_left_out(measured):
+    assert "Not measured" not in measured.summary
+    upper = [mark for mark in measured.landmarks if mark.name < "C6"]
+    markup = Markup(views=measured.views, landmarks=upper)
+    noted = measured.model_copy(update={"notes": ("All of C7 is seen.",)})
+    revised = pipeline.revise(noted, markup, Review(reader="test", verdict="corrected"))
+    assert "Not measured: C6, C7." in revised.summary
+    assert revised.notes == ()
 
 
 def test_rejection_keeps_no_numbers(measured):

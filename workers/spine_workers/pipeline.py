@@ -78,7 +78,9 @@ def revise(
         status=Status.MEASURED,
         reason=None,
         of_spine=True,
-        notes=(),  # the model's are about its own levels and drawing
+        unmeasured=(),
+        # The model's notes are about its own levels, and about what it left out.
+        notes=findings.notes if _marked(markup) == _marked(findings) else (),
         measurements=_flagged(kind, measurements, thresholds),
         review=review,
     )
@@ -108,6 +110,10 @@ def _about(kind: Kind[Any]) -> dict[str, Any]:
 
 def _findings(fields: Mapping[str, Any], **more: object) -> Findings:
     findings = Findings.model_validate({**fields, **more})
+    if named := {m.level for m in findings.measurements if m.level}:
+        levels = KINDS[str(findings.kind)].levels
+        unmeasured = tuple(level for level in levels if not any(level in name for name in named))
+        findings = findings.model_copy(update={"unmeasured": unmeasured})
     return findings.model_copy(update={"summary": summarise(findings)})
 
 
@@ -116,6 +122,12 @@ def _flagged(
 ) -> tuple[Measurement, ...]:
     thresholds = {**kind.thresholds, **(site or {})}
     return tuple(flag(measurement, thresholds) for measurement in measurements)
+
+
+def _marked(markup: Markup) -> set[object]:
+    """What is drawn and how it is numbered, wherever the points lie."""
+    views = ((view.key, view.level) for view in markup.views)
+    return {*views, *((mark.key, mark.name) for mark in markup.landmarks)}
 
 
 def _drawing(measurement: Measurement) -> tuple[object, ...]:

@@ -35,6 +35,13 @@ def test_anonymiser_s_birth_date_is_none_so_that_strangers_are_not_compared(born
     assert (found.birth_date, found.age_years) == (None, None)
 
 
+def test_names_tell_patients_apart_only_where_there_is_no_id():
+    def keys(patient_id):
+        return {header(PatientID=patient_id, PatientName=name).patient_key for name in "AB"}
+
+    assert (len(keys("7")), len(keys(""))) == (1, 2)
+
+
 def test_modality_is_the_sop_class_s_so_that_our_own_pictures_are_no_input():
     assert header().modality == "CR"
     assert header(SOPClassUID="1.2.840.10008.5.1.4.1.1.7").modality is None

@@ -59,6 +59,16 @@ def test_image_for_processing_is_used_only_where_there_is_no_other(sources):
     assert film.uid == shown[0].SOPInstanceUID
 
 
+def test_derived_copy_gives_way_to_its_source(sources):
+    original, source = film_study(texture()), Dataset()
+    source.ReferencedSOPInstanceUID = original[0].SOPInstanceUID
+    copy = film_study(texture(), SourceImageSequence=[source])
+    assert len(select_radiographs(sources(copy)).study.films) == 1
+    choice = select_radiographs(sources(original + copy))
+    assert [film.uid for film in choice.study.films] == [original[0].SOPInstanceUID]
+    assert "copy" in choice.notes[0]
+
+
 def test_deeply_nested_header_is_refused(sources):
     nested = Dataset()
     for _ in range(20):
