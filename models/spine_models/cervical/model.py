@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spine_models.cervical.anatomy import ENDPLATES
+from spine_models.cervical.anatomy import ENDPLATES, NECK_MM
 from spine_models.cervical.calibration import Calibration, Doubt
 from spine_models.cervical.evidence import Evidence, reportable
 from spine_models.cervical.measure import landmarks_of, measure
@@ -20,6 +20,7 @@ from spine_models.networks.runtime import choose_device
 
 NOT_A_NECK = "No film shows a lateral view of the cervical spine."
 SMALLEST_SIDE = 64
+POSSIBLE_NECK_MM = (50, 145)  # from C2 to C7 in an adult, with any usual magnification
 READING_ORDER = (Position.NEUTRAL, Position.UNKNOWN, Position.FLEXION, Position.EXTENSION)
 
 
@@ -30,6 +31,7 @@ class Neck:
     film: Radiograph
     evidence: Evidence
     corners: Floats
+    impossible_length_mm: float | None = None  # by a spacing that was therefore set aside
 
     @property
     def doubt(self) -> Doubt:
@@ -66,7 +68,13 @@ class CervicalModel:
     def neck(self, film: Radiograph, evidence: Evidence | None) -> Neck:
         if evidence is None:
             raise Declined(NOT_A_NECK)
-        return Neck(film, evidence, reportable(evidence, self.calibration))
+        corners = reportable(evidence, self.calibration)
+        if film.spacing_mm:
+            length_mm = NECK_MM * evidence.frame.pixels_per_mm * film.spacing_mm[0]
+            if not POSSIBLE_NECK_MM[0] < length_mm < POSSIBLE_NECK_MM[1]:
+                bare = replace(film, spacing_mm=None, scale=None, pixel_aspect=pixel_aspect(film))
+                return Neck(bare, evidence, corners, impossible_length_mm=length_mm)
+        return Neck(film, evidence, corners)
 
     def report(self, necks: Sequence[Neck], notes: Sequence[str] = ()) -> Assessment:
         coded = [neck.film.position for neck in necks]
@@ -115,5 +123,10 @@ def _notes(neck: Neck, view: View) -> Iterator[str]:
     hidden = [ENDPLATES[index] for index in np.flatnonzero(np.isnan(neck.corners[:, 0, 0]))]
     if hidden:
         yield f"{view.title}: endplates not seen clearly are left out ({', '.join(hidden)})."
-    if view.spacing_mm is None:
+    if neck.impossible_length_mm:
+        yield (
+            f"{view.title}: the pixel spacing would make C2 to C7 {neck.impossible_length_mm:.0f} "
+            "mm long, which cannot be right, so only angles are given."
+        )
+    elif view.spacing_mm is None:
         yield f"{view.title}: the film has no pixel spacing, so only angles are given."

@@ -33,7 +33,7 @@ class NmODE(nn.Module):
 @cache
 def _solutions() -> Tensor:
     """Each node's value, and its rise to the next node."""
-    gamma = torch.linspace(0, math.pi, NODES + 1, dtype=torch.float64)
+    gamma = torch.linspace(0, math.pi, NODES + 1, dtype=torch.float64, device="cpu")
 
     def slope(y: Tensor) -> Tensor:
         return (y + gamma).sin().square() - y

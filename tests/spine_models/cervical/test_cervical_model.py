@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from spine_models.cervical.anatomy import typical_corners
 from spine_models.cervical.counting import count_down
@@ -15,6 +16,7 @@ from spine_models.cervical.kind import CERVICAL
 from spine_models.cervical.measure import corners_on
 from spine_models.findings import Declined, Position, Scale
 from spine_models.inputs import Radiograph, RadiographStudy
+from spine_models.networks.dekr import NFDEKR, Architecture
 from tests.support.studies import real_pixels
 
 SPACING_MM = 0.3
@@ -92,6 +94,15 @@ def test_hidden_vertebrae_are_left_out_and_the_rest_reported(model, cover):
     assert "C7 upper" in found.notes[0]
 
 
+@pytest.mark.parametrize("spacing_mm", [0.1, 0.8])
+def test_an_impossible_spacing_gives_angles_only(model, evidence, spacing_mm):
+    wrong = film(DRAWING.pixels, spacing_mm=(spacing_mm, spacing_mm))
+    found = model.report([model.neck(wrong, evidence)])
+    assert {m.unit for m in found.measurements} == {"deg"}
+    assert found.views[0].spacing_mm is None
+    assert "cannot be right" in found.notes[0]
+
+
 def test_a_neck_without_its_top_is_declined_rather_than_misnumbered(model):
     with pytest.raises(Declined):
         assess(model, film(DRAWING.pixels[int(CORNERS[1:3, :, 1].mean()) :]))
@@ -163,6 +174,15 @@ def test_real_flexion_and_extension_films_give_a_range_of_motion(model):
 def test_other_real_views_are_declined(model, name):
     with pytest.raises(Declined, match="No film shows"):
         assess(model, film(real_pixels(f"radiographs/images/{name}")))
+
+
+@pytest.mark.parametrize("pixels", [DRAWING.pixels, np.eye(512)], ids=["neck", "no neck"])
+def test_a_film_costs_under_half_of_one_pass_of_the_papers_network(model, pixels):
+    with torch.device("meta"), FlopCounterMode(display=False) as paper:
+        NFDEKR(Architecture(offset_width=0), keypoints=20)(torch.zeros(1, 1, 512, 512))
+    with FlopCounterMode(display=False) as ours:
+        model.examine(film(pixels))
+    assert 0 < ours.get_total_flops() < paper.get_total_flops() / 2
 
 
 @pytest.mark.cuda

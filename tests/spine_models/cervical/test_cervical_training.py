@@ -3,6 +3,8 @@ import json
 import cv2
 import numpy as np
 import pytest
+from safetensors.numpy import load
+from safetensors.numpy import save as serialise
 
 from spine_models.cervical.anatomy import LANDMARKS
 from spine_models.cervical.data.case import Case
@@ -15,6 +17,7 @@ from spine_models.cervical.training.artefacts import Exposure
 from spine_models.cervical.training.run import SETTINGS
 from spine_models.cervical.training.warp import Warp, cut
 from spine_models.findings import Markup
+from spine_models.folder import ModelFolder
 from spine_models.kind import Reviewed
 from spine_models.training.jobs import (
     Corruption,
@@ -173,6 +176,22 @@ def test_fine_tuning_makes_a_whole_model_that_still_measures(tmp_path):
     assert changed == {"landmarks", "endplates"}
     assert tuned.manifest.calibration == shipped.manifest.calibration
     assert CERVICAL.load(tuned, "cpu").assess(CERVICAL.phantom(1).study).measurements
+
+
+def test_the_average_of_two_models_lies_between_them(tmp_path):
+    shipped, other = CERVICAL.folder(), ModelFolder.create(tmp_path / "other", "cervical")
+    for name, part in shipped.manifest.parts.items():
+        zeros = {
+            key: np.zeros_like(value) for key, value in load(shipped.read_weights(name)).items()
+        }
+        other.with_part(name, serialise(zeros), part.settings)
+    models = [str(shipped.path), str(other.path)]
+    train(tmp_path, tmp_path / "mean", "average", f"average.models={models}")
+    before, after = (
+        load(folder.read_weights("search"))["backbone.conv1.weight"]
+        for folder in (shipped, CERVICAL.folder(tmp_path / "mean"))
+    )
+    np.testing.assert_allclose(after, before / 2, atol=1e-6)
 
 
 def test_the_papers_recipe_trains_and_scores_any_keypoints(tmp_path):

@@ -19,7 +19,8 @@ from spine_models.kind import Reviewed
 def save_reviewed(studies: Iterable[Reviewed[RadiographStudy]], folder: Path) -> None:
     """Each marked film, with square pixels. A corner that the reader left out counts as hidden."""
     (folder / "images").mkdir(parents=True, exist_ok=True)
-    images, annotations = [], []
+    images: list[dict[str, object]] = []
+    annotations = []
     for reviewed in studies:
         films = {film.key: film for film in reviewed.study.films}
         for number, view in enumerate(reviewed.markup.views, start=1):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from spine_models.cervical.data.case import Case, Source
 from spine_models.cervical.data.dataset import Dataset
@@ -51,6 +52,10 @@ def evaluate(job: EvaluationJob) -> Evaluation:
     if outcomes:
         group = f"labelled films, {'cross-validation' if folds[0] is not None else job.split}"
         figures += [*accuracy(group, outcomes), *coverage(group, by_fold)]
+        sound = [[outcome for outcome in fold if not outcome.case.disputed] for fold in by_fold]
+        if 0 < sum(map(len, sound)) < len(outcomes):
+            group += ", without disputed labels"
+            figures += [*accuracy(group, [*chain(*sound)]), *coverage(group, sound)]
         draw_sheet(sorted(outcomes, key=_badness)[::-1][:WORST], job.out / "worst.png")
     elif trained := _run(models[0], _of(dataset.part("train"), "labelled")):
         figures += accuracy("labelled films of the training split", trained)

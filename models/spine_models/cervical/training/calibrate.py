@@ -84,4 +84,4 @@ def _thresholds(model: CervicalModel, cases: Sequence[Case]) -> Calibration:
 
 
 def _labelled(cases: Iterable[Case]) -> list[Case]:
-    return [case for case in cases if case.source == "labelled"][:MOST_FILMS]
+    return [case for case in cases if case.source == "labelled" and not case.disputed][:MOST_FILMS]

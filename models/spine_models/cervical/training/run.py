@@ -4,13 +4,15 @@ from pydantic import BaseModel
 
 from spine_models.cervical.data.dataset import Dataset
 from spine_models.cervical.networks import OUTPUTS
+from spine_models.cervical.training.average import average
 from spine_models.cervical.training.calibrate import calibrate
 from spine_models.cervical.training.paper import train_paper
-from spine_models.cervical.training.settings import Calibrating, Paper, Stage
+from spine_models.cervical.training.settings import Averaging, Calibrating, Paper, Stage
 from spine_models.cervical.training.stages import train_part
 from spine_models.training.jobs import TrainingError, TrainingJob
 
 SETTINGS: dict[str, type[BaseModel]] = dict.fromkeys(OUTPUTS, Stage) | {
+    "average": Averaging,
     "calibration": Calibrating,
     "paper": Paper,
 }
@@ -23,6 +25,8 @@ def train(job: TrainingJob) -> None:
     stages = {name: job.recipe.stage(name, SETTINGS[name]) for name in job.stages}
     if isinstance(paper := stages.pop("paper", None), Paper):
         train_paper(job, paper)
+    if isinstance(averaging := stages.pop("average", None), Averaging):
+        average(job, averaging)
     if not stages:
         return
     dataset = Dataset.read(job.data, job.corruption)

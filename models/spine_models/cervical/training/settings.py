@@ -30,6 +30,10 @@ class Paper(Schedule):
     network: Architecture = Architecture()
 
 
+class Averaging(Settings):
+    models: tuple[Path, ...] = Field(min_length=2)
+
+
 class Calibrating(Settings):
     folds: tuple[Path, ...] = ()  # cross-validation's models, whose errors set the intervals
     thresholds: bool = True  # choose them on the training films; else keep the base model's
