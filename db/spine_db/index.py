@@ -41,14 +41,6 @@ class Details:
     description: str = ""
     scanner: str = ""
 
-    @property
-    def patient_key(self) -> str:
-        return _digest(self.patient_id, self.issuer)
-
-    @property
-    def identity(self) -> str:
-        return _digest(self.patient_key, self.patient_name, self.birth_date, self.sex)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
@@ -58,6 +50,16 @@ class Entry:
     series_uid: str
     kind: str | None  # none for an object that is no input
     details: Details
+    patient: tuple[str, ...] = ()  # images that differ in this are never measured together
+
+    @property
+    def patient_key(self) -> str:
+        return _digest(*self.patient)
+
+    @property
+    def identity(self) -> str:
+        details = self.details
+        return _digest(self.patient_key, details.patient_name, details.birth_date, details.sex)
 
 
 def add(session: Session, entries: Iterable[Entry], quiet_seconds: float) -> None:
@@ -152,7 +154,7 @@ class _Filing:
         self._warn_of_two_patients()
 
     def _row_for(self, entry: Entry) -> Study:
-        patient_key = entry.details.patient_key
+        patient_key = entry.patient_key
         if entry.kind is None and self.rows:
             return max(self.rows, key=lambda row: row.patient_key == patient_key)
         for row in self.rows:
@@ -172,7 +174,7 @@ class _Filing:
         return row
 
     def _describe(self, study: Study, entry: Entry) -> None:
-        if study.identity not in ("", identity := entry.details.identity):
+        if study.identity not in ("", identity := entry.identity):
             _warn_if_sent(self.session, study)
         study.identity, study.sender = identity, entry.arrival.sender
         study.last_received_at = entry.arrival.at

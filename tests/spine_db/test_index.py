@@ -22,6 +22,7 @@ def entry(second, sop_uid, patient, kind):
         sop_uid=sop_uid,
         series_uid="1",
         kind=kind,
+        patient=(patient,),
         details=index.Details(patient_id=patient),
     )
 

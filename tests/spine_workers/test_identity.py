@@ -65,6 +65,13 @@ def test_one_uid_under_two_patients_is_never_mixed(any_bench):
     assert ["more than one patient" in alert for alert in any_bench.alerts] == [True, True]
 
 
+def test_patients_without_an_id_are_told_apart_by_name(bench):
+    for name in ("First^Phantom", "Second^Phantom"):
+        bench.receive(*stand_in.films(StudyInstanceUID="1.2.3", PatientID="", PatientName=name))
+    bench.work(5)
+    assert [study.images for study in bench.rows(Study)] == [1, 1]
+
+
 def test_a_correction_that_is_taken_back_still_gives_one_report(bench):
     (film,) = stand_in.films()
     bench.receive(film)

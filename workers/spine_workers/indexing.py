@@ -58,6 +58,7 @@ def _entry(node: Node, arrival: Arrival) -> index.Entry | None:
         sop_uid=header.sop_uid,
         series_uid=header.series_uid,
         kind=kind.name if kind else None,
+        patient=header.patient_key,
         details=index.Details(**{f.name: getattr(header, f.name) for f in fields(index.Details)}),
     )
 
