@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sql
-from spine_db.studies import input_files
 
+from spine_db.studies import input_files
 from spine_db.tables import Run, Study
 from spine_models.findings import Status
 from spine_models.kind import Kind, Reviewed

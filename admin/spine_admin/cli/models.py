@@ -118,7 +118,6 @@ def use(kind_name: KindName, model: ModelName, config: Config = None, data: Data
     from getpass import getuser
 
     from spine_db.timeline import audit
-
     from spine_workers.models import Models
 
     kind = named_kind(kind_name)
