@@ -35,7 +35,8 @@ class Plane:
 
     @cached_property
     def _steps_mm(self) -> Floats:
-        return np.array([self.right, self.down], np.float64) * np.array(self.spacing_mm)[:, None]
+        steps: Floats = np.array([self.right, self.down]) * np.array(self.spacing_mm)[:, None]
+        return steps
 
     def to_patient(self, points: ArrayLike) -> Floats:
         """(..., 2) image points, in the convention of `Findings`, to (..., 3) millimetres."""

@@ -15,7 +15,7 @@ from spine_models.findings import UNIT_SYMBOLS, Assessment, Unit, format_value
 
 
 def by_study(received: Iterable[bytes]) -> dict[str, list[Dataset]]:
-    studies = defaultdict(list)
+    studies: dict[str, list[Dataset]] = defaultdict(list)
     for content in received:
         dataset = dcmread(BytesIO(content))
         studies[dataset.StudyInstanceUID].append(dataset)
