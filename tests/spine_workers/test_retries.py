@@ -6,6 +6,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from dicom_node.results.reading import read_report
 from spine_db import jobs
@@ -144,6 +145,23 @@ def test_a_full_disk_uses_up_no_attempts(bench):
     bench.model.before = raising(OSError(errno.ENOSPC, "No space left on device"))
     bench.process(*stand_in.films())
     work_for_long(bench)
+    bench.model.before = None
+    bench.work(20)
+    assert (bench.study.status, bench.alerts) == ("measured", [])
+
+
+def test_a_database_that_restarts_under_a_run_uses_up_no_attempts(bench, monkeypatch):
+    write, refusals = bench.node.database.write, []
+
+    def unless_restarting():
+        if refusals:
+            raise refusals.pop()
+        return write()
+
+    monkeypatch.setattr(bench.node.database, "write", unless_restarting)
+    bench.model.before = lambda: refusals.extend([OperationalError("", (), OSError())] * 2)
+    bench.process(*stand_in.films())
+    assert [(job.attempts, job.token) for job in bench.rows(Job)] == [(0, None)]
     bench.model.before = None
     bench.work(20)
     assert (bench.study.status, bench.alerts) == ("measured", [])

@@ -4,6 +4,7 @@ import errno
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -21,6 +22,8 @@ from spine_workers.node import Node
 from spine_workers.pull import advance_pull
 
 logger = logging.getLogger(__name__)
+
+DATABASE_PATIENCE = 6  # leases
 
 Task = Callable[[Node, Claim], None]
 
@@ -62,11 +65,20 @@ class Performer:
             self._tasks[claim.task](self._node, claim)
         except Exception as error:  # the one catch-all: this job is recorded and the others go on
             logger.exception("Task %s failed.", claim.task, extra={"job": claim.job_id})
+            self._wait_for_database()
             self._hand_back(claim, error)
             self.broken |= isinstance(error, RuntimeError) and "CUDA error" in str(error)
         finally:
             del self.running[claim]
             self.last_message = time.monotonic()
+
+    def _wait_for_database(self) -> None:
+        """A job that is not handed back looks like one that killed its worker, and costs a try."""
+        deadline = time.monotonic() + DATABASE_PATIENCE * self._node.settings.work.lease_seconds
+        while time.monotonic() < deadline:
+            with suppress(OperationalError), self._node.database.write():
+                return
+            time.sleep(0.2)
 
     def _hand_back(self, claim: Claim, error: Exception) -> None:
         work = self._node.settings.work
