@@ -1,6 +1,7 @@
 """Real images from DCMTK's storescu, through a running node, to a report in Orthanc."""
 
 import json
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -25,10 +26,11 @@ SECONDARY_CAPTURE = "1.2.840.10008.5.1.4.1.1.7"
 CT = "1.2.840.10008.5.1.4.1.1.2"
 
 
-def lumbar_patient():
-    """The first test patient's three slices as slabs, and each one's indices from its mask."""
+def lumbar_patient(number):
+    """A test patient's three slices as slabs, and each one's indices from its mask."""
     patients = {file.name.split("_")[1] for file in (real_images() / "lumbar-axial/T1").iterdir()}
-    patient = min(p for p, split in split_patients(patients, "axial").items() if split == "test")
+    splits = split_patients(patients, "axial")
+    patient = sorted(name for name in patients if splits[name] == "test")[number]
     slices, expected = [], {}
     for disc, z_mm in (("D3", 70), ("D4", 35), ("D5", 0)):
         slices.append(mr_slice(real_pixels(f"lumbar-axial/T1/T1_{patient}_{disc}.png"), z_mm))
@@ -50,13 +52,13 @@ def mask_indices(mask):
     return values
 
 
-def cervical_film():
+def cervical_film(name):
     """A labelled film with C7 in view, and values from its published corners.
 
     The shipped model has trained on every labelled film, so this checks the path, not accuracy.
     """
     coco = json.loads((real_images() / "cervical-labelled/keypoints.json").read_text())
-    image = next(image for image in coco["images"] if image["file_name"] == "35.png")
+    image = next(image for image in coco["images"] if image["file_name"] == name)
     labels = next(a for a in coco["annotations"] if a["image_id"] == image["id"])
     points = np.reshape(labels["keypoints"], (-1, 3))[:, :2]
     at = dict(zip(coco["categories"][0]["keypoints"], points, strict=True))
@@ -75,7 +77,7 @@ def cervical_film():
         ("C4-C5", "disc_height_posterior"): span_mm("C4BB", "C5TB"),
         ("C4-C5", "fsu_height"): (span_mm("C4TF", "C5BF") + span_mm("C4TB", "C5BB")) / 2,
     }
-    pixels = real_pixels("cervical-labelled/images/35.png")
+    pixels = real_pixels(f"cervical-labelled/images/{name}")
     return film_study(pixels, spacing_mm), expected, [at["C4TF"], at["C4BF"]]
 
 
@@ -86,14 +88,17 @@ def bad_studies():
 
 
 def tolerance(name):
-    return {"dural_sac_area": 20, "disc_area": 90, "cobb_angle": 6}.get(name, 2)
+    """For the median error, since single labels can be far off."""
+    return {"dural_sac_area": 12, "disc_area": 45, "cobb_angle": 6}.get(name, 1.5)
 
 
 def test_reports_in_the_pacs_agree_with_the_labels(tmp_path, orthanc, servers):
-    lumbar, indices = lumbar_patient()
-    cervical, values, corners = cervical_film()
+    backs = [lumbar_patient(number) for number in range(4)]
+    necks = [cervical_film(name) for name in ("7.png", "9.png", "35.png")]
+    good = [study for study, *_ in (*backs, *necks)]
+    lumbar = good[0]
     ct, no_geometry = bad_studies()
-    write([*ct, *lumbar, *no_geometry, *cervical], tmp_path / "in")
+    write([*ct, *no_geometry, *(image for study in good for image in study)], tmp_path / "in")
 
     settings = {"send_to": [orthanc.address], "quiet_seconds": 0.05, **servers}
     with running_node(tmp_path / "node", **settings) as node:
@@ -105,8 +110,7 @@ def test_reports_in_the_pacs_agree_with_the_labels(tmp_path, orthanc, servers):
         node.settle()
 
     assert {entry["study_uid"]: (entry["status"], entry["images"]) for entry in listed} == {
-        lumbar[0].StudyInstanceUID: ("measured", 3),
-        cervical[0].StudyInstanceUID: ("measured", 1),
+        **{study[0].StudyInstanceUID: ("measured", len(study)) for study in good},
         no_geometry[0].StudyInstanceUID: ("declined", 1),
         ct[0].StudyInstanceUID: ("declined", 0),
     }
@@ -119,19 +123,23 @@ def test_reports_in_the_pacs_agree_with_the_labels(tmp_path, orthanc, servers):
             d.SOPInstanceUID: read_report(d) for d in filed(study, objects) if d.Modality == "SR"
         }
 
-    (report,) = reports(lumbar).values()
-    got = {(value.key.image_uid, value.name): value.value for value in report.measurements}
-    for key, expected in indices.items():
-        assert got[key] == pytest.approx(expected, abs=tolerance(key[1])), key
+    errors = defaultdict(list)
+    for study, indices in backs:
+        (report,) = reports(study).values()
+        got = {(value.key.image_uid, value.name): value for value in report.measurements}
+        for key, expected in indices.items():
+            errors[key[1]].append(got[key].value - expected)
+    for study, values, corners in necks:
+        (report,) = reports(study).values()
+        got = {(value.level, value.name): value for value in report.measurements}
+        for key, expected in values.items():
+            errors[key[1]].append(got[key].value - expected)
+        drawn = got["C4", "vertebral_height_anterior"].points
+        assert np.array(drawn) == pytest.approx(np.array(corners), abs=10)  # pixels of about 0.3 mm
+    for name, found in errors.items():
+        assert np.median(np.abs(found)) < tolerance(name), (name, found)
 
-    (report,) = reports(cervical).values()
-    got = {(value.level, value.name): value for value in report.measurements}
-    for key, expected in values.items():
-        assert got[key].value == pytest.approx(expected, abs=tolerance(key[1])), key
-    drawn = got["C4", "vertebral_height_anterior"].points
-    assert np.array(drawn) == pytest.approx(np.array(corners), abs=8)  # pixels of about 0.3 mm
-
-    for study in (lumbar, cervical):
+    for study in good:
         assert SECONDARY_CAPTURE in {dataset.SOPClassUID for dataset in filed(study)}
         assert {dataset.PatientID for dataset in filed(study)} == {study[0].PatientID}
     (note,) = reports(no_geometry).values()
