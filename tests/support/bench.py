@@ -58,10 +58,14 @@ def reports_among(datasets):
 
 def current_reports(datasets):
     """The reports that no other names as its predecessor."""
-    from dicom_node.results.reading import read_report
-
     reports = reports_among(datasets)
-    replaced = {name for report in reports for name in read_report(report).predecessors}
+    replaced = {  # not by `read_report`, which takes minutes over a thousand whole reports
+        named.ReferencedSOPInstanceUID
+        for report in reports
+        for study in report.get("PredecessorDocumentsSequence", ())
+        for series in study.ReferencedSeriesSequence
+        for named in series.ReferencedSOPSequence
+    }
     return [report for report in reports if report.SOPInstanceUID not in replaced]
 
 
