@@ -52,7 +52,7 @@ def main(
     table: Annotated[int, typer.Option(min=2, max=3)] = 2,
     width: int = 32,
     size: int = 64,
-    steps: int = 800,
+    steps: int = 400,
     seed: int = 0,
     fold: int | None = None,
 ) -> None:
