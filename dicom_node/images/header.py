@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from pydicom import Dataset, uid
+from pydicom import Dataset, FileDataset, uid
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
@@ -22,6 +22,10 @@ MAX_HEADER_BYTES = 64 * 2**20
 MAX_HEADER_ELEMENTS = 1_000_000
 MAX_INFLATED_BYTES = 256 * 2**20
 _AFTER_IDENTITY, _PIXELS = 0x0021_0000, 0x7FE0_0008
+_FIRST_GROUPS = (
+    b"\x02\0",
+    b"\x08\0",
+)  # how a file starts that older archives saved with no preamble
 
 FOR_PROCESSING = uid.DigitalXRayImageStorageForProcessing
 INPUT_CLASSES: dict[str, str] = {
@@ -125,6 +129,7 @@ def read_identity(path: Path) -> Header:
 
 def _read(path: Path, stop_tag: int, elements: int) -> Dataset:
     with path.open("rb") as file, parsing():
+        bare = file.peek()[:2] in _FIRST_GROUPS
         budgeted = BudgetedFile(
             file, reads=2 * elements, size=MAX_HEADER_BYTES, inflated=MAX_INFLATED_BYTES
         )
@@ -135,8 +140,17 @@ def _read(path: Path, stop_tag: int, elements: int) -> Dataset:
                 raise OverBudget
             return int(tag) >= stop_tag
 
-        dataset = read_partial(cast(BinaryIO, budgeted), stop)
+        dataset = read_partial(cast(BinaryIO, budgeted), stop, force=bare)
     dataset.buffer = None  # or each header of a deflated study would hold its pixels
+    return with_syntax(dataset)
+
+
+def with_syntax(dataset: FileDataset) -> FileDataset:
+    """A file that was saved without file meta information gets the syntax that it was read in."""
+    if dataset.preamble is None and "TransferSyntaxUID" not in dataset.file_meta:
+        implicit, _ = dataset.original_encoding
+        syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = syntax
     return dataset
 
 

@@ -8,7 +8,7 @@ from pydicom import Dataset, dcmread
 from pynetdicom.association import Association
 from pynetdicom.presentation import PresentationContext, build_context
 
-from dicom_node.images.header import Unreadable, parsing
+from dicom_node.images.header import Unreadable, parsing, with_syntax
 from dicom_node.network.calling import NothingAccepted, associate
 from dicom_node.network.contexts import UNCOMPRESSED
 from dicom_node.network.errors import Unreachable
@@ -32,7 +32,7 @@ def store(destination: Destination, files: Sequence[bytes], ae_title: str) -> li
 def _parse(content: bytes) -> Dataset | None:
     try:
         with parsing():
-            dataset = dcmread(BytesIO(content))
+            dataset = with_syntax(dcmread(BytesIO(content), force=True))
             _contexts([dataset])  # it must name a class and a transfer syntax
     except Unreadable:
         return None

@@ -60,7 +60,9 @@ def test_demo_runs_from_the_wheel_and_touches_no_real_node(unpacked_wheel, tmp_p
 
 
 def test_demo_takes_your_files_and_can_keep_the_dashboard_up(tmp_path):
-    write(phantom_study("cervical", seed=1, AccessionNumber="MINE-1"), tmp_path / "mine")
+    (film,) = write(phantom_study("cervical", seed=1, AccessionNumber="MINE-1"), tmp_path / "mine")
+    content = film.read_bytes()
+    film.write_bytes(content[144 + int.from_bytes(content[140:144], "little") :])  # no file meta
     (tmp_path / "mine" / "notes.txt").write_text("not an image")
     command = [*DEMO, "mine", "--keep"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
