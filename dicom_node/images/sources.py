@@ -14,6 +14,8 @@ from dicom_node.images.header import Header, Unreadable, describe, read_header
 from spine_models.findings import Declined, ImageKey
 from spine_models.inputs import Pixels, Plane
 
+KEPT_BYTES = 100 * 2**20  # of decoded frames, besides the latest; a usual study's all fit
+
 
 @dataclass(frozen=True)
 class Instance:
@@ -79,6 +81,9 @@ class Sources:
         """Raises `Declined` for a damaged image."""
         self.asked.add(key)
         if key not in self._decoded:
+            # Each step goes through the frames in order, so the oldest are those to keep.
+            while sum(pixels.nbytes for pixels in self._decoded.values()) > KEPT_BYTES:
+                self._decoded.popitem()
             instance = self.instances[key.image_uid]
             try:
                 self._decoded[key] = decode(instance.path, instance.dataset, key.frame)

@@ -1,6 +1,7 @@
 """A source image with its marks. Text stands in margins beside the image, never on it."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -25,7 +26,7 @@ class Figure:
     ) -> None:
         self.view = view
         self.marks: Marks = marks(findings, view.key, every_line=every_line)
-        self._pixels = sources.pixels(view.key)
+        self._pixels = partial(sources.pixels, view.key)  # a sheet of films must not hold them all
         self._plane = sources.plane(view.key)
 
     def viewport(
@@ -33,11 +34,12 @@ class Figure:
     ) -> Viewport:
         """A `close_up` is of what the headline values were measured on."""
         subject = self.marks.headline if close_up and len(self.marks.headline) else None
-        return fit(self.view, self._plane, self.marks, self._pixels.shape, size, zoom, subject)
+        return fit(self.view, self._plane, self.marks, self._pixels().shape, size, zoom, subject)
 
     def image(self, viewport: Viewport) -> Image.Image:
         """The image and its lines, with no text."""
-        canvas = np.asarray(cv2.cvtColor(viewport.show(self._pixels), cv2.COLOR_GRAY2RGB), np.uint8)
+        greys = viewport.show(self._pixels())
+        canvas = np.asarray(cv2.cvtColor(greys, cv2.COLOR_GRAY2RGB), np.uint8)
         large = min(viewport.size) > 300
         for stroke in self.marks.strokes:
             _stroke(

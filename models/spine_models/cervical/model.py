@@ -63,7 +63,8 @@ class CervicalModel:
     def examine(self, film: Radiograph) -> Evidence | None:
         if min(film.shape) < SMALLEST_SIDE or not 0.2 < pixel_aspect(film) < 5:
             return None
-        return self.reader.read(Pyramid(film.pixels, pixel_aspect(film)), self.calibration.presence)
+        pyramid = Pyramid(film.decode(), pixel_aspect(film))  # `pixels` would keep every film
+        return self.reader.read(pyramid, self.calibration.presence)
 
     def neck(self, film: Radiograph, evidence: Evidence | None) -> Neck:
         if evidence is None:

@@ -1,4 +1,5 @@
 import subprocess
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from tests.support.studies import film_study, texture, write
 
 DCMTK = {
     "implicit": ("dcmconv", "+ti"),
+    "no preamble, implicit": ("dcmconv", "-F", "+ti"),
+    "no preamble, explicit": ("dcmconv", "-F", "+te"),
     "big endian": ("dcmconv", "+tb"),
     "deflated": ("dcmconv", "+td"),
     "JPEG lossless": ("dcmcjpeg", "+e1"),
@@ -47,6 +50,16 @@ def pixels(path):
 def test_every_syntax_gives_the_same_values(tmp_path, form):
     path, expected = stored_as(form, tmp_path)
     assert np.array_equal(pixels(path), expected)
+
+
+def test_many_films_are_not_all_kept_in_memory(sources, monkeypatch):
+    monkeypatch.setattr("dicom_node.images.sources.KEPT_BYTES", 2 * texture().nbytes)
+    films = [film_study(texture(seed=seed))[0] for seed in range(6)]
+    opened = sources(films)
+    keys = [ImageKey(film.SOPInstanceUID, None) for film in films]
+    decoded = [weakref.ref(opened.pixels(key)) for key in keys]
+    assert [n for n, pixels in enumerate(decoded) if pixels() is not None] == [0, 1, 5]
+    assert np.array_equal(opened.pixels(keys[3]), films[3].pixel_array)
 
 
 @pytest.mark.parametrize("form", [form for form in FORMS if form != "deflated"])
