@@ -12,6 +12,12 @@ from spine_workers.kinds import KINDS
 from spine_workers.models import Models
 
 
+@torch.inference_mode()
+def _forward(network: torch.nn.Module, images: torch.Tensor, batch_size: int) -> None:
+    for batch in images.split(batch_size):
+        network(batch)
+
+
 def report() -> str:
     models, rows = Models(device="cpu"), []
     papers = {"lumbar": (OSBPNet(), 168), "cervical": (NFDEKR(Architecture(), 20), 512)}
@@ -25,9 +31,9 @@ def report() -> str:
         assess = partial(models.current(KINDS[kind]).assess, study)
         network, side = papers[kind]
         measured = sum(view.role == "measured" for view in assess().views)
-        forward = torch.inference_mode()(
-            partial(network.eval(), torch.rand(measured, 1, side, side))
-        )
-        ours, paper = side_by_side(assess, forward)
+        images = torch.rand(measured, 1, side, side)
+        forwards = (partial(_forward, network.eval(), images, size) for size in {1, measured})
+        ours, *batchings = side_by_side(assess, *forwards, repeats=3)
+        paper = min(batchings)
         rows.append((f"{kind}, {name}", f"{paper:.2f} s", f"{ours:.2f} s", f"{paper / ours:.1f}×"))
     return markdown(("study", "the paper's network", "spinenode", "speed"), rows)

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -19,7 +20,8 @@ from uuid import uuid4
 import numpy as np
 from pydicom import Dataset
 
-from benchmarks.timing import markdown, peak_megabytes
+from benchmarks.timing import markdown, peak_megabytes, seconds
+from spine_db.files import sync
 from tests.support import studies
 from tests.support.environment import listening, program, wait_until
 from tests.support.node import RunningNode
@@ -50,6 +52,7 @@ class Row:
     seconds: float
     indexed_seconds: float
     orthanc_seconds: float
+    disk_seconds: float  # to write and sync the same files from as many threads, with no network
     peak_megabytes: float  # the receiver's resident memory
 
     @property
@@ -66,7 +69,7 @@ def measure(loads=LOADS, repeats=3, associations=(1, 8), no_delay=(True, False))
 
 def _row(load: Load, associations: int, no_delay: bool, repeats: int) -> Row:
     template = encoded(_template(load))
-    ours, indexed, theirs = [], [], []
+    ours, indexed, theirs, disk = [], [], [], []
     with (
         tempfile.TemporaryDirectory() as name,
         running_orthanc(folder := Path(name), SyncStorageArea=True, Plugins=[]) as orthanc,
@@ -84,6 +87,7 @@ def _row(load: Load, associations: int, no_delay: bool, repeats: int) -> Row:
                 acknowledged = time.perf_counter()
                 wait_until(lambda: not node.node.store.arrivals())
                 indexed.append(ours[-1] + time.perf_counter() - acknowledged)
+                disk.append(_write(template, shares))
             peak = peak_megabytes(receiver.pid)
             kept = len(list(node.settings.data.glob("images/*/*.dcm")))
             assert kept == len(orthanc.call("GET", "/instances").json()) == repeats * load.images
@@ -96,6 +100,7 @@ def _row(load: Load, associations: int, no_delay: bool, repeats: int) -> Row:
         seconds=median(ours),
         indexed_seconds=median(indexed),
         orthanc_seconds=median(theirs),
+        disk_seconds=median(disk),
         peak_megabytes=peak,
     )
 
@@ -138,14 +143,26 @@ def _send(port: int, shares: list[list[Path]], no_delay: bool) -> float:
     return time.perf_counter() - started
 
 
+def _write(content: bytes, shares: list[list[Path]]) -> float:
+    def write(share: list[Path]) -> None:
+        for file in share:
+            file.with_suffix(".copy").write_bytes(content)
+            sync(file.with_suffix(".copy"))
+
+    os.sync()
+    with ThreadPoolExecutor(len(shares)) as pool:
+        return seconds(lambda: list(pool.map(write, shares)))
+
+
 def report() -> str:
     headings = ("load", "senders", "TCP_NODELAY", "Orthanc", "spinenode", "speed", "indexed after")
     rows = [
         (
             *(str(row.load), str(row.associations), "yes" if row.no_delay else "no"),
             *(f"{row.orthanc_seconds:.2f} s", f"{row.seconds:.2f} s", f"{row.speed_up:.1f}×"),
-            *(f"{row.indexed_seconds:.2f} s", f"{row.peak_megabytes:.0f} MB"),
+            *(f"{row.indexed_seconds:.2f} s", f"{row.disk_seconds:.2f} s"),
+            f"{row.peak_megabytes:.0f} MB",
         )
         for row in measure()
     ]
-    return markdown((*headings, "receiver's peak"), rows)
+    return markdown((*headings, "the disk alone", "receiver's peak"), rows)
