@@ -7,6 +7,7 @@ from pydicom import Dataset, dcmread, pixel_array, uid
 
 from dicom_node.images.frames import Frame
 from dicom_node.images.header import DAMAGE, FOR_PROCESSING, Unreadable, is_system_error
+from dicom_node.images.streams import check_stream
 from spine_models.inputs import Pixels
 
 # pydicom tries GDCM first, which can end the process on a damaged stream.
@@ -19,14 +20,16 @@ _PLUGINS: dict[str, str] = {
 
 def decode(path: Path, header: Dataset, frame: int | None) -> Pixels:
     """No window is applied, so that a change of window changes no measurement."""
+    index = (frame or 1) - 1
     try:
+        check_stream(path, header, index)
         syntax = header.file_meta.TransferSyntaxUID
         if syntax == uid.JPEGExtended12Bit and header.BitsStored > 8:
             # pydicom keeps this syntax from GDCM, which reads the process from the stream itself.
             syntax = uid.JPEGLossless
         stored = pixel_array(
             dcmread(path) if syntax.is_deflated else path,
-            index=(frame or 1) - 1,
+            index=index,
             transfer_syntax_uid=syntax,
             decoding_plugin=_PLUGINS.get(syntax, ""),
         )

@@ -10,7 +10,7 @@ from dicom_node.images.header import FOR_PROCESSING
 from dicom_node.images.sources import Sources
 from spine_models.findings import Declined, ImageKey
 from tests.support.environment import program
-from tests.support.studies import film_study, texture, write
+from tests.support.studies import enhanced, film_study, mr_slice, mr_study, texture, write
 
 DCMTK = {
     "implicit": ("dcmconv", "+ti"),
@@ -52,6 +52,17 @@ def test_every_syntax_gives_the_same_values(tmp_path, form):
     assert np.array_equal(pixels(path), expected)
 
 
+@pytest.mark.parametrize("syntax", [uid.JPEG2000Lossless, uid.JPEGLSLossless])
+def test_each_frame_of_a_compressed_enhanced_image_is_its_own(sources, syntax):
+    images = mr_study([mr_slice(texture((96, 80), seed), 4.0 * seed) for seed in range(3)])
+    image = enhanced(images)
+    image.compress(syntax)
+    opened = sources([image])
+    for number, expected in enumerate(images, start=1):
+        decoded = opened.pixels(ImageKey(image.SOPInstanceUID, number))
+        assert np.array_equal(decoded, expected.pixel_array)
+
+
 def test_many_films_are_not_all_kept_in_memory(sources, monkeypatch):
     monkeypatch.setattr("dicom_node.images.sources.KEPT_BYTES", 2 * texture().nbytes)
     films = [film_study(texture(seed=seed))[0] for seed in range(6)]
@@ -78,6 +89,16 @@ def test_stream_cut_short_in_a_whole_file_is_declined(tmp_path, form):
     dataset.PixelData = encapsulate([frame[:-3000]])
     dataset.save_as(path)
     with pytest.raises(Declined, match="cut short"):
+        pixels(path)
+
+
+@pytest.mark.parametrize("form", ["JPEG lossless", "JPEG 12-bit", "JPEG-LS", "JPEG 2000"])
+def test_stream_of_another_shape_is_declined_and_not_scrambled(tmp_path, form):
+    path, _ = stored_as(form, tmp_path)
+    dataset = dcmread(path)
+    dataset.Rows, dataset.Columns = dataset.Columns, dataset.Rows
+    dataset.save_as(path)
+    with pytest.raises(Declined, match="another size"):
         pixels(path)
 
 
