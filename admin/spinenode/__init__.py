@@ -14,6 +14,7 @@ from pathlib import Path
 from spine_models.findings import Findings, Measurement, Status
 from spine_models.thresholds import Thresholds
 from spine_workers.analysis import analyse, files_under, survey
+from spine_workers.kinds import check_names
 from spine_workers.models import Models
 
 __all__ = ["Findings", "Measurement", "Status", "Thresholds", "measure"]
@@ -30,6 +31,7 @@ def measure(
     `model` is a folder made by `spinenode train`, which replaces the shipped model of its kind.
     A file that cannot be read gives a warning, and a path that does not exist an error.
     """
+    check_names(thresholds or ())
     found = survey(files_under(Path(path).resolve(strict=True) for path in paths))
     for file, reason in found.unreadable.items():
         warnings.warn(f"{file}: {reason}", stacklevel=2)
@@ -39,4 +41,7 @@ def measure(
 
 @cache
 def _models(device: str, model: Path | None) -> Models:
+    from spine_models.networks.runtime import choose_device
+
+    choose_device(device)  # so that a wrong one is an error, and not a failure of each study
     return Models(None, device, [model] if model else [])

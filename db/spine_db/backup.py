@@ -14,11 +14,12 @@ from sqlalchemy.orm import Session
 
 from spine_db.database import Database
 from spine_db.files import FileStore, sync
-from spine_db.tables import Base, Heartbeat, Instance, Output
+from spine_db.tables import AuditEntry, Base, Heartbeat, Instance, Output
 
 ROWS = "backup.sqlite"
 _NEXT_ROWS = "unfinished.sqlite"
-_FOLDERS = ("incoming", "images", "results", "models")
+_PASSING = ("incoming", "images", "results")  # a node never removes a model
+_FOLDERS = (*_PASSING, "models")
 _TABLES = [table for table in Base.metadata.sorted_tables if table is not Heartbeat.__table__]
 
 Progress = Callable[[Sequence[str]], Iterable[str]]
@@ -40,6 +41,8 @@ def back_up(database: Database, store: FileStore, folder: Path, progress: Progre
     names = {path.name for path in folder.iterdir()} - {"lost+found"}
     if names and not names & {ROWS, _NEXT_ROWS}:
         raise BackupError(f"{folder} is neither empty nor a backup.")
+    if ROWS in names:
+        _check_lineage(database, folder)
     for suffix in ("", "-wal", "-shm"):
         (folder / f"{_NEXT_ROWS}{suffix}").unlink(missing_ok=True)
 
@@ -60,13 +63,13 @@ def back_up(database: Database, store: FileStore, folder: Path, progress: Progre
             lost.append(file)
     (folder / _NEXT_ROWS).rename(folder / ROWS)
     sync(folder)
-    for file in set(_files_under(folder, *_FOLDERS)) - {*files, *unindexed}:
-        (folder / file).unlink()
     if lost:
         raise BackupError(
             f"The backup is made, but the data folder lacks {len(lost)} of its files, "
             f"such as {lost[0]}."
         )
+    for file in set(_files_under(folder, *_PASSING)) - {*files, *unindexed}:
+        (folder / file).unlink()
     return len(files) + len(unindexed)
 
 
@@ -90,6 +93,19 @@ def restore(folder: Path, database: Database, store: FileStore, progress: Progre
     finally:
         scratch.unlink()
     return len(files)
+
+
+def _check_lineage(database: Database, folder: Path) -> None:
+    """The audit trail only grows, so a node holds the last entry of any backup of its own."""
+    entries = select(AuditEntry.id, AuditEntry.at, AuditEntry.action)
+    with _rows_in(folder / ROWS) as earlier, earlier.read() as session:
+        last = session.execute(entries.order_by(AuditEntry.id.desc()).limit(1)).first()
+    with database.read() as session:
+        if last and last != session.execute(entries.filter_by(id=last.id)).first():
+            raise BackupError(
+                f"{folder} holds a backup of another node, or of work that this one has lost. "
+                "Restore from it, or back up to a new folder."
+            )
 
 
 def _rows_in(file: Path) -> closing[Database]:

@@ -15,13 +15,15 @@ Wanted = Mapping[str, Collection[str] | None]
 _UNSENT = (DeliveryState.PENDING, DeliveryState.FAILED)
 
 
-def plan(session: Session, run: Run, wanted: Wanted) -> None:
+def plan(session: Session, run: Run, wanted: Wanted, **columns: object) -> None:
     """Owe each destination the objects that it takes, and that it has no row for yet."""
     for output in run.objects:
         known = {delivery.destination for delivery in output.deliveries}
         for name, kinds in wanted.items():
             if name not in known and (kinds is None or set(kinds) & set(output.serves)):
-                session.add(Delivery(output=output, study_id=run.study_id, destination=name))
+                session.add(
+                    Delivery(output=output, study_id=run.study_id, destination=name, **columns)
+                )
 
 
 def schedule(
@@ -61,6 +63,13 @@ def cancel(session: Session, study: Study, why: str, *, sparing: Run | None = No
         .values(state=DeliveryState.CANCELLED, detail=why)
     )
     return was_owed
+
+
+def unserved(session: Session, study: Study) -> set[str]:
+    """The destinations where sending has failed, and nothing of the study has ever arrived."""
+    names = select(Delivery.destination).filter_by(study_id=study.id)
+    failed, sent = (names.filter_by(state=s) for s in (DeliveryState.FAILED, DeliveryState.SENT))
+    return set(session.scalars(failed.except_(sent)))
 
 
 def exposed(session: Session, study: Study) -> list[Output]:

@@ -1,7 +1,7 @@
 """Filing received objects under their studies, and asking for those studies to be measured."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from datetime import date, datetime, timedelta
@@ -91,6 +91,7 @@ class _Filing:
     uid: str
     rows: list[Study]
     instances: dict[str, Instance]
+    elsewhere: dict[str, list[Instance]]  # the same images under other Study Instance UIDs
     changed: dict[Study, datetime] = field(default_factory=dict)  # when its inputs last did
     lost_to: dict[Study, Study] = field(default_factory=dict)
     received: Counter[tuple[Study, str]] = field(default_factory=Counter)
@@ -100,10 +101,14 @@ class _Filing:
     def begin(cls, session: Session, group: list[Entry]) -> "_Filing":
         uid = _bounded(group[0].study_uid)
         rows = session.scalars(select(Study).filter_by(study_uid=uid)) if uid else ()
-        known = select(Instance).where(
-            Instance.study_uid == uid, Instance.sop_uid.in_([_bounded(e.sop_uid) for e in group])
-        )
-        return cls(session, uid, list(rows), {row.sop_uid: row for row in session.scalars(known)})
+        known = select(Instance).where(Instance.sop_uid.in_([_bounded(e.sop_uid) for e in group]))
+        filing = cls(session, uid, list(rows), {}, defaultdict(list))
+        for instance in session.scalars(known).all():
+            if instance.study_uid == uid:
+                filing.instances[instance.sop_uid] = instance
+            elif instance.is_input:
+                filing.elsewhere[instance.sop_uid].append(instance)
+        return filing
 
     def add(self, entry: Entry) -> Study | None:
         """The newest copy of an instance is the one that is kept."""
@@ -115,6 +120,8 @@ class _Filing:
             return None
 
         study = self._row_for(entry)
+        if entry.kind:
+            self._take_from_others(study, self.elsewhere[sop_uid])
         if instance is None:
             instance = self.instances[sop_uid] = Instance(study_uid=self.uid, sop_uid=sop_uid)
             self.session.add(instance)
@@ -173,6 +180,18 @@ class _Filing:
         self.has_new_row = True
         return row
 
+    def _take_from_others(self, study: Study, copies: list[Instance]) -> None:
+        """A wrong worklist entry is corrected by moving its images to the right patient's study.
+
+        The two are not merged, because an anonymiser may have given other images the same UIDs.
+        """
+        for copy in copies:
+            other = self.session.get_one(Study, copy.study_id)
+            if other.patient_key != study.patient_key and not other.withheld:
+                other.withheld, study.withheld = True, False
+                timeline.alert(self.session, other, EventKind.IDENTITY, _MOVED)
+                _warn_if_sent(self.session, other)
+
     def _describe(self, study: Study, entry: Entry) -> None:
         if study.identity not in ("", identity := entry.identity):
             _warn_if_sent(self.session, study)
@@ -210,6 +229,10 @@ class _Filing:
 _TWO_PATIENTS = (
     "This Study Instance UID came under more than one patient. Their images are kept apart; "
     "check the study in the PACS."
+)
+_MOVED = (
+    "Its images came again in another patient's study. Delete this one if it was misfiled, "
+    "or resend it if not."
 )
 
 

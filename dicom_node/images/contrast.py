@@ -19,6 +19,8 @@ _NOT_ANATOMICAL = {
 def contrast_of(frame: Frame) -> Contrast:
     """T2, T1, or unknown where the header has no timings. Any other image is `Unreadable`."""
     kind = frame.terms("FrameType", "ImageType") | frame.terms("ComplexImageComponent")
+    if "DIXF" in frame.terms("ScanOptions"):  # Siemens, where the image type does not say
+        kind.add("FAT")
     for reason, terms in _NOT_ANATOMICAL.items():
         if kind & terms:
             raise Unreadable(reason)
@@ -47,6 +49,6 @@ def contrast_of(frame: Frame) -> Contrast:
 def fat_suppressed(frame: Frame) -> bool:
     return bool(
         frame.terms("FrameType", "ImageType") & {"W", "WATER"}
-        or frame.terms("ScanOptions") & {"FS", "SFS"}
+        or frame.terms("ScanOptions") & {"FS", "SFS", "DIXW"}
         or frame.text("SpectrallySelectedSuppression") == "FAT"
     )

@@ -47,6 +47,12 @@ class Frame:
         values = self.numbers(keyword)
         return (values[1], values[0]) if len(values) == 2 and min(values) > 0 else None
 
+    @property
+    def reference(self) -> str:
+        """The frame of reference's UID. Empty where there is none, or more than one."""
+        reference = self.text("FrameOfReferenceUID")
+        return "" if "\\" in reference else reference
+
     def plane(self) -> Plane:
         origin = self.numbers("ImagePositionPatient")
         cosines = self.numbers("ImageOrientationPatient")

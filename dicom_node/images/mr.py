@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from dicom_node.images import stacks
 from dicom_node.images.choice import Choice, PassedOver, series_name, usable
@@ -17,9 +15,7 @@ from dicom_node.images.header import Unreadable
 from dicom_node.images.limits import MAX_MR_FRAME_PIXELS
 from dicom_node.images.sources import Instance, Sources
 from spine_models.findings import Contrast, ImageKey
-from spine_models.inputs import STEEPEST_AXIAL, MRStudy, Slice, Stack
-
-Orientation = Literal["axial", "sagittal", "coronal"]
+from spine_models.inputs import MRStudy, Orientation, Slice, Stack
 
 CONTRASTS = (Contrast.T2, Contrast.T1, Contrast.UNKNOWN)
 SPACING_MM = (0.1, 1.5)
@@ -112,26 +108,19 @@ def _candidate(sources: Sources, instance: Instance, frame: Frame) -> _Candidate
         echo_rank=abs(echo - 10) if contrast is Contrast.T2 else echo,
         series_uid=instance.header.series_uid,
         series=series_name(instance),
-        frame_of_reference=frame.text("FrameOfReferenceUID"),
+        frame_of_reference=frame.reference,
     )
     return _Candidate(image, acquisition, frame.number_of("InstanceNumber") or 0)
 
 
-def _orientation(image: Slice) -> Orientation:
-    sideways, _, upwards = np.abs(image.plane.normal)
-    if sideways > np.sqrt(0.5):
-        return "sagittal"
-    return "axial" if upwards > STEEPEST_AXIAL else "coronal"
-
-
 def _lies(stack: Stack) -> Orientation:
-    return _orientation(stack.slices[0])
+    return stack.slices[0].plane.orientation
 
 
 def _without_localisers(candidates: list[_Candidate], left: PassedOver) -> list[_Candidate]:
     planes: dict[str, set[Orientation]] = defaultdict(set)
     for candidate in candidates:
-        planes[candidate.acquisition.series_uid].add(_orientation(candidate.image))
+        planes[candidate.acquisition.series_uid].add(candidate.image.plane.orientation)
     kept = []
     for candidate in candidates:
         if len(planes[candidate.acquisition.series_uid]) == 3:

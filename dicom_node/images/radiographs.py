@@ -15,7 +15,7 @@ from spine_models.findings import ImageKey, Point, Position, Scale
 from spine_models.inputs import Radiograph, RadiographStudy
 
 MAX_FILMS = 40
-MAX_STUDY_PIXELS = 120_000_000
+MAX_STUDY_PIXELS = 600_000_000
 SPACING_MM = (0.02, 2.0)
 
 # SNOMED CT and NCIt code values, and those of the retired SNOMED-RT that older devices send.

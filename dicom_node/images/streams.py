@@ -3,7 +3,7 @@
 import struct
 from pathlib import Path
 
-import openjpeg
+from openjpeg.utils import get_parameters
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import get_frame
 
@@ -21,7 +21,7 @@ def check_stream(path: Path, header: Dataset, index: int) -> None:
     if syntax in _JPEG:
         shape = _jpeg_shape(_stream(path, header, index))
     elif syntax in uid.JPEG2000TransferSyntaxes:
-        claimed = openjpeg.get_parameters(_stream(path, header, index))
+        claimed = get_parameters(_stream(path, header, index))
         shape = int(claimed["rows"]), int(claimed["columns"]), int(claimed["samples_per_pixel"])
     else:
         return

@@ -14,7 +14,7 @@ from dicom_node.results.presentation import presentation_states
 from dicom_node.results.report import structured_report
 from dicom_node.results.segmentation import segmentations
 from spine_models.findings import Findings
-from spine_models.sections import sections
+from spine_models.sections import on_show, sections
 from spine_models.summary import has_values
 
 __all__ = ["ObjectKind", "Predecessor", "ResultObject", "encode"]
@@ -37,6 +37,7 @@ def encode(
     if not (findings.of_spine and sources.instances):
         return []
     wanted = {ObjectKind(kind) if has_values(findings) else ObjectKind(kind).note for kind in kinds}
+    findings = on_show(findings)
     filing = Filing(findings, sources, revision)
 
     def datasets(kind: ObjectKind) -> Iterable[Dataset]:

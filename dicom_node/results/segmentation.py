@@ -58,10 +58,10 @@ def _slabs(filing: Filing, planes: _Slab) -> list[_Slab]:
     def fits(key: ImageKey, slab: _Slab) -> bool:
         first = next(iter(slab))
         a, b = planes[key], planes[first]
-        reference = filing.sources.frame(key).text("FrameOfReferenceUID")
+        reference = filing.sources.frame(key).reference
         return (
             bool(reference)  # without one, positions on two images cannot be compared
-            and reference == filing.sources.frame(first).text("FrameOfReferenceUID")
+            and reference == filing.sources.frame(first).reference
             and size(key) == size(first)
             and np.allclose([*a.right, *a.down], [*b.right, *b.down], rtol=0, atol=_SAME_COSINE)
             and np.allclose(a.spacing_mm, b.spacing_mm, rtol=_SAME_COSINE, atol=0)
@@ -118,7 +118,7 @@ def _stand_in(filing: Filing, key: ImageKey, slab: _Slab) -> Dataset:
     shared = next(iter(slab.values()))
     # Secondary Capture is a class in which highdicom does without a frame of reference.
     image.SOPClassUID, image.SOPInstanceUID = SecondaryCaptureImageStorage, new_uid()
-    if reference := frame.text("FrameOfReferenceUID"):
+    if reference := frame.reference:
         image.SOPClassUID, image.FrameOfReferenceUID = MRImageStorage, reference
     image.ImagePositionPatient = _decimals(slab[key].origin_mm)
     image.ImageOrientationPatient = _decimals((*shared.right, *shared.down))

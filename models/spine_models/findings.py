@@ -95,7 +95,7 @@ class View(OnImage):
     """An image that the result rests on, with what it takes to measure on it again."""
 
     role: Literal["measured", "supporting", "overview"] = "measured"
-    """`supporting` adds a value to a level measured elsewhere; `overview` shows the levels."""
+    """`supporting` may add a value to a level measured elsewhere; `overview` shows the levels."""
     title: str
     level: str | None = None
     spacing_mm: Point | None = None  # (between columns, between rows)
@@ -179,6 +179,7 @@ class Assessment(Markup):
     """A model's answer for one study."""
 
     measurements: tuple[Measurement, ...] = ()
+    unmeasured: tuple[str, ...] = ()  # what a reader would expect, and the result says nothing of
     notes: tuple[str, ...] = ()  # sentences that the report must carry
 
 
@@ -202,7 +203,6 @@ class Findings(Assessment):
     status: Status
     reason: str | None = None
     of_spine: bool = True  # only spine studies send anything back
-    unmeasured: tuple[str, ...] = ()  # the kind's levels that a numbered result says nothing of
     summary: str = ""  # a few sentences, ready to paste into a report
     selection: tuple[str, ...] = ()  # what was chosen or passed over, and why
     algorithm: Algorithm | None = None

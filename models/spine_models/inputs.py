@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ from spine_models.findings import Contrast, ImageKey, Point, Position, Scale, Vi
 Pixels = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Vector = tuple[float, float, float]
+Orientation = Literal["axial", "sagittal", "coronal"]
 
 STEEPEST_AXIAL = 0.42  # cos 65°: a slab along L5-S1 can be nearer coronal than transverse
 
@@ -32,6 +34,13 @@ class Plane:
         axis = 2 if abs(normal[2]) > STEEPEST_AXIAL else np.abs(normal).argmax()
         unit: Floats = normal / np.linalg.norm(normal) * np.sign(normal[axis])
         return unit
+
+    @property
+    def orientation(self) -> Orientation:
+        sideways, _, upwards = np.abs(self.normal)
+        if sideways > np.sqrt(0.5):
+            return "sagittal"
+        return "axial" if upwards > STEEPEST_AXIAL else "coronal"
 
     @cached_property
     def _steps_mm(self) -> Floats:

@@ -1,6 +1,6 @@
 """What a kind of study provides. Importing one needs no torch; loading its model does."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -43,6 +43,7 @@ class Kind(Generic[StudyT]):
     title: str
     algorithm: str
     body_part: str  # DICOM's defined term
+    names: frozenset[str]  # of its measurements
     thresholds: Mapping[str, Thresholds]
     recipes: Path  # a folder of `<recipe>.toml`
     levels: tuple[str, ...]  # what a reader may number a view or a vertebra as, from the head down
@@ -50,6 +51,8 @@ class Kind(Generic[StudyT]):
     structures: tuple[Structure, ...] = ()  # what a reader outlines on a view
     measure: Callable[[Markup], tuple[Measurement, ...]]
     """Geometry alone: no intervals or flags. Raises `Declined` for impossible markup."""
+    left_out: Callable[[Sequence[Measurement]], tuple[str, ...]]
+    """What these lack, in a reader's words, so that no flag is not taken for no finding."""
     renumber: Callable[[Markup, int], Markup]
     """Shift every level by so many steps towards the feet, dropping what leaves the range."""
     load: Callable[[ModelFolder, str], Model[StudyT]]  # the folder and a device

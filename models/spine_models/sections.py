@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from spine_models.findings import Assessment, Measurement, View
+from spine_models.findings import Assessment, Findings, Measurement, View
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Section:
 
     name: str  # unique in the study: "L4-L5", "Flexion"
     view: View
-    supporting: tuple[View, ...]
+    supporting: tuple[View, ...]  # those that gave a value
     measurements: tuple[Measurement, ...]
     is_cross_section: bool  # it cuts one level, where a film shows many
     is_one_of_several: bool
@@ -27,6 +27,15 @@ class Section:
         """A name that is unique in the study: "C2-C7 Cobb angle (Flexion)"."""
         qualifier = self.qualifier(measurement)
         return f"{measurement.title} ({qualifier})" if qualifier else measurement.title
+
+
+def on_show(findings: Findings) -> Findings:
+    """Without the supporting views that gave no value, which only a reader's correction needs."""
+    used = {m.key for m in findings.measurements}
+    spare = {view.key for view in findings.views if view.role == "supporting"} - used
+    views = tuple(view for view in findings.views if view.key not in spare)
+    outlines = tuple(outline for outline in findings.outlines if outline.key not in spare)
+    return findings.model_copy(update={"views": views, "outlines": outlines})
 
 
 def sections(assessment: Assessment) -> list[Section]:
@@ -49,7 +58,7 @@ def sections(assessment: Assessment) -> list[Section]:
                 Section(
                     name=name if seen[name] == 1 else f"{name} #{seen[name]}",
                     view=view,
-                    supporting=tuple(supporting),
+                    supporting=tuple(v for v in supporting if v.key in {m.key for m in values}),
                     measurements=values,
                     is_cross_section=view.key in outlined,
                     is_one_of_several=len(groups) > 1,

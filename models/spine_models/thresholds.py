@@ -8,7 +8,7 @@ from spine_models.findings import UNIT_SYMBOLS, Measurement, Value, round_value
 
 
 class Thresholds(Value):
-    """One measurement's limits, in its unit. They apply to the size of a signed value."""
+    """One measurement's limits, in its unit. `above` applies to a signed value's size."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -19,8 +19,9 @@ class Thresholds(Value):
 def flag(measurement: Measurement, thresholds: Mapping[str, Thresholds]) -> Measurement:
     """Name the limits crossed, the furthest first, judging the value as it is printed."""
     limits = thresholds.get(measurement.name, Thresholds())
-    size = abs(round_value(measurement.value, measurement.unit))
+    value = round_value(measurement.value, measurement.unit)
     symbol = UNIT_SYMBOLS[measurement.unit]
-    flags = [f"below {limit:g}{symbol}" for limit in sorted(limits.below) if size < limit]
-    flags += [f"above {limit:g}{symbol}" for limit in sorted(limits.above)[::-1] if size > limit]
+    flags = [f"below {limit:g}{symbol}" for limit in sorted(limits.below) if value < limit]
+    crossed = [limit for limit in sorted(limits.above, reverse=True) if abs(value) > limit]
+    flags += [f"above {limit:g}{symbol}" for limit in crossed]
     return measurement.model_copy(update={"flags": tuple(flags)})

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import spinenode
 from dicom_node.results.reading import read_report
 from spine_admin.cli.main import app
+from spine_models.folder import ModelError
 from spine_workers.models import LazyModel
 from tests.support.studies import enhanced, mr_slice, mr_study, phantom_study, texture, write
 
@@ -133,3 +134,16 @@ def test_no_file_of_pydicom_or_pynetdicom_crashes_or_is_measured(analyze):
     assert result.exit_code == 0
     assert len(findings) > 30
     assert {each["status"] for each in findings.values()} == {"declined"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"device": "gpu"}, "not 'gpu'"),
+        ({"device": "cuda:99"}, "no such CUDA device"),
+        ({"thresholds": {"cob_angle": spinenode.Thresholds()}}, "cob_angle is none"),
+    ],
+)
+def test_wrong_argument_in_python_is_an_error_and_not_a_failed_study(tmp_path, options, cause):
+    with pytest.raises((ModelError, ValueError), match=cause):
+        spinenode.measure(tmp_path, **options)

@@ -101,3 +101,26 @@ def test_a_file_that_the_node_has_lost_is_reported(bench, tmp_path):
     bench.node.store.remove("images")
     result = command("backup", tmp_path / "backup", bench.node.settings.data)
     assert (result.exit_code, "lacks 1 of its files" in result.output) == (1, True)
+
+
+def test_a_node_that_has_lost_its_disk_does_not_replace_its_backup(bench, tmp_path):
+    bench.process(*stand_in.films())
+    back_up(bench, folder := tmp_path / "backup")
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    (tmp_path / "new").mkdir()
+    assert "There is no node" in command("backup", folder, tmp_path / "new").output
+    bench.restart(data=tmp_path / "new")
+    bench.process(*stand_in.films(2))
+    result = command("backup", folder, tmp_path / "new")
+    assert (result.exit_code, "Restore from it" in result.output) == (1, True)
+    assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+
+
+def test_a_restored_node_goes_on_with_its_backup(bench, tmp_path, postgresql_url):
+    bench.process(*stand_in.films())
+    back_up(bench, tmp_path / "backup")
+    command("restore", tmp_path / "backup", tmp_path / "new", postgresql_url)
+    bench.restart(data=tmp_path / "new", database_url=postgresql_url)
+    bench.process(*stand_in.films())
+    back_up(bench, tmp_path / "backup")
+    assert len(list(tmp_path.glob("backup/images/*/*"))) == 2

@@ -51,8 +51,8 @@ def many_films(folder):
 
 
 def many_large_films(folder):
-    write([film(StudyInstanceUID="1.2", Rows=8000, Columns=8000) for _ in range(9)], folder)
-    return "120,000,000 pixels"
+    write([film(StudyInstanceUID="1.2", Rows=8000, Columns=8000) for _ in range(10)], folder)
+    return "600,000,000 pixels"
 
 
 def many_elements(folder):

@@ -2,6 +2,7 @@ import pytest
 
 from dicom_node.network.outcome import Outcome
 from dicom_node.results.reading import read_report
+from spine_db.queries.studies import StudyFilter, ids_matching
 from spine_db.tables import AuditEntry, Base, MeasurementRow, Run
 from spine_workers import actions
 from tests.support import stand_in
@@ -46,11 +47,17 @@ def test_bulk_reprocessing_does_not_swallow_a_result_that_is_on_its_way(bench):
     assert len(bench.pacs.reports) == 1
 
 
-def test_an_old_refusal_does_not_make_bulk_reprocessing_send(bench):
+def test_an_old_refusal_does_not_make_bulk_reprocessing_send_and_is_not_forgotten(any_bench):
+    bench = any_bench
     bench.pacs.answer = lambda _: Outcome("refused", "No.")
     bench.process(*stand_in.films())
     act(actions.reprocess, bench, force=True, bulk=True)
     assert len(bench.pacs.tries) == 1
+    with bench.node.database.read() as session:
+        assert ids_matching(session, StudyFilter(delivery="failed")) == [bench.study.id]
+    bench.pacs.answer = None
+    act(actions.resend, bench)
+    assert (len(bench.pacs.current), bench.alerts) == (1, [])
 
 
 def test_resend_sends_the_same_bytes_and_clears_the_alert(any_bench):

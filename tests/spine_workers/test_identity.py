@@ -79,3 +79,27 @@ def test_a_correction_that_is_taken_back_still_gives_one_report(bench):
     bench.process(*corrected([film], {"PatientID": stand_in.PATIENT_ID}))
     assert [report.PatientID for report in bench.pacs.reports] == [bench.study.patient_id]
     assert bench.study.patient_id == stand_in.PATIENT_ID
+
+
+@pytest.mark.parametrize("was_sent", [False, True])
+def test_images_moved_to_another_patient_s_study_are_no_longer_the_first_one_s(any_bench, was_sent):
+    images = stand_in.films(2, StudyDate="20240101")
+    if not was_sent:
+        any_bench.pacs.go_down()
+    any_bench.process(*images)
+    any_bench.pacs.answer = None
+    any_bench.receive(*corrected(images, {"PatientID": "RIGHT", "StudyInstanceUID": "1.2.4"}))
+    any_bench.work(1000)
+    assert [report.PatientID for report in any_bench.pacs.reports][was_sent:] == ["RIGHT"]
+    assert sum("another patient's study" in alert for alert in any_bench.alerts) == 1
+    assert any("after a result was sent" in alert for alert in any_bench.alerts) is was_sent
+
+    any_bench.process(*stand_in.films(StudyDate="20250101"))
+    assert any_bench.findings(any_bench.rows(Study)[-1]).measurements[0].change is None
+
+
+def test_images_moved_to_another_study_of_the_same_patient_raise_no_alert(bench):
+    images = stand_in.films()
+    bench.process(*images)
+    bench.process(*corrected(images, {"StudyInstanceUID": "1.2.4"}))
+    assert (len(bench.pacs.current), bench.alerts) == (2, [])

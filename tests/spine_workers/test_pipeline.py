@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 from pydicom import uid
 
 from spine_models.findings import Markup, Review, Status
 from spine_models.folder import ModelError
-from spine_models.thresholds import Thresholds
+from spine_models.sections import on_show
+from spine_models.thresholds import Thresholds, flag
 from spine_workers import pipeline
 from spine_workers.kinds import KINDS
 from spine_workers.models import Models
@@ -100,6 +102,50 @@ def test_summary_names_the_levels_that_were_left_out(measured):
     revised = pipeline.revise(noted, markup, Review(reader="test", verdict="corrected"))
     assert "Not measured: C6, C7." in revised.summary
     assert revised.notes == ()
+
+
+def test_summary_says_where_a_slip_could_not_be_looked_for(measured):
+    kept = [mark for mark in measured.landmarks if not mark.name.startswith("C5 lower")]
+    markup = Markup(views=measured.views, landmarks=kept)
+    revised = pipeline.revise(measured, markup, Review(reader="test", verdict="corrected"))
+    assert "Not measured: C5-C6 listhesis." in revised.summary
+
+
+def test_summary_of_a_film_without_spacing_says_that_it_has_no_lengths(select):
+    (film,) = phantom_study("cervical")
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
+        film.pop(keyword, None)
+    summary = pipeline.measure(select([film]), MODEL).summary
+    assert "Not measured: listhesis and all other lengths." in summary
+
+
+@pytest.mark.parametrize(
+    ("value", "flags"), [(-45, ("below 10°", "above 40°")), (5, ("below 10°",)), (25, ())]
+)
+def test_kyphosis_is_below_any_lordosis(measured, value, flags):
+    cobb = named(measured, "cobb_angle", "C2-C7").model_copy(update={"value": value})
+    assert flag(cobb, {"cobb_angle": Thresholds(below=(10,), above=(40,))}).flags == flags
+
+
+def test_a_sac_that_a_reader_widens_leaves_the_next_tightest_slice_as_the_smallest(tmp_path):
+    lumbar = KINDS["lumbar"]
+    selection = pipeline.select(lumbar, write(phantom_study("lumbar"), tmp_path))
+    before = pipeline.measure(selection, Models().current(lumbar))
+    sac = named(before, "dural_sac_area", "L4-L5")
+    centre = np.mean(sac.points, axis=0)
+    wider = tuple(map(tuple, centre + 1.3 * (sac.points - centre)))
+    outlines = [
+        each.model_copy(update={"points": wider}) if each.points == sac.points else each
+        for each in before.outlines
+    ]
+    markup = Markup(views=before.views, outlines=outlines)
+    after = pipeline.revise(before, markup, Review(reader="test", verdict="corrected"))
+    smallest = named(after, "dural_sac_min_area", "L4-L5")
+    assert named(after, "dural_sac_area", "L4-L5").flags == ()
+    assert smallest.value == pytest.approx(1.1 * sac.value, rel=0.05)
+    assert "below 100 mm²" in smallest.flags
+    shown = [[v.key for v in on_show(f).views if v.role == "supporting"] for f in (before, after)]
+    assert shown == [[], [smallest.key]]
 
 
 def test_rejection_keeps_no_numbers(measured):

@@ -152,3 +152,15 @@ def test_no_comparison_unless_it_is_surely_the_same_patient(bench, before, after
     bench.process(*stand_in.films(StudyDate="20200101", **before))
     bench.process(*stand_in.films(StudyDate="20240101", **after))
     assert bench.findings(bench.rows(Study)[-1]).measurements[0].change is None
+
+
+def test_a_note_goes_out_once_a_later_image_names_the_spine(bench):
+    first, *later = stand_in.mri(BodyPartExamined="")[3:]
+    bench.process(first)
+    bench.work(1000)
+    assert bench.pacs.reports == []
+    for image in later:
+        image.SeriesDescription = "T2 SAG L-SPINE"
+    bench.process(*later)
+    bench.work(1000)
+    assert (bench.study.status, len(bench.pacs.reports)) == ("declined", 1)

@@ -109,3 +109,9 @@ def test_the_manual_lists_every_setting():
         section = isinstance(value, BaseModel)
         keys += [f"{name}.{key}" for key, _ in value] if section else [name]
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+def test_a_threshold_on_a_misspelt_measurement_is_refused(file):
+    file.write_text("[thresholds]\ndural_sac_aera = { below = [130] }")
+    with pytest.raises(SettingsError, match=r"dural_sac_aera is none of .* dural_sac_area"):
+        load_settings()

@@ -1,6 +1,6 @@
 """The kinds of study that the node measures. A new kind is one more line in `ROUTES`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +31,13 @@ KINDS: dict[str, Kind[Any]] = {route.kind.name: route.kind for route in ROUTES}
 
 def kind_for(modality: str | None) -> Kind[Any] | None:
     return next((route.kind for route in ROUTES if modality in route.modalities), None)
+
+
+def check_names(names: Iterable[str]) -> None:
+    """Raises `ValueError` unless each is some kind's measurement."""
+    known = {name for kind in KINDS.values() for name in kind.names}
+    if unknown := sorted(set(names) - known):
+        raise ValueError(f"{unknown[0]} is none of the measurements: {', '.join(sorted(known))}")
 
 
 def route_of(kind: Kind[Any]) -> Route[Any]:

@@ -11,7 +11,7 @@ from dicom_node.images.header import Unreadable
 from dicom_node.images.sources import Instance
 from spine_db import deliveries, jobs, pulls, studies, timeline
 from spine_db.jobs import Claim
-from spine_db.tables import EventKind, Output, Run, Study, StudyStatus, now
+from spine_db.tables import DeliveryState, EventKind, Output, Run, Study, StudyStatus, now
 from spine_models.findings import Findings, Status
 from spine_workers import pipeline
 from spine_workers.analysis import Case, analyse
@@ -110,6 +110,8 @@ def _answer(node: Node, claim: Claim, inputs: _Inputs, devices: Devices) -> _Mad
     kind = KINDS[study.kind]
     selection = pipeline.select(kind, inputs.files)
     same = current is not None and current.fingerprint == selection.fingerprint
+    if current and selection.of_spine and not current.of_spine:
+        same = False  # a later image has named the spine, so a note is owed
     if current and spent > 0 and same and current.status is Status.FAILED:
         return _Kept(failed, alert=True)  # a second note would say nothing new
     if current and spent <= 0 and not claim.force and current.status is not Status.FAILED:
@@ -178,6 +180,7 @@ def _replace(
     node: Node, session: Session, claim: Claim, study: Study, inputs: _Inputs, made: _Made
 ) -> None:
     findings = made.findings
+    unserved = deliveries.unserved(session, study)
     was_owed = deliveries.cancel(session, study, "A newer run replaced it.")
     live = not (claim.force or study.pulled)
     run = studies.add_run(
@@ -194,6 +197,10 @@ def _replace(
         turnaround_seconds=(now() - study.last_received_at).total_seconds() if live else None,
     )
     inputs.edition.commit(node, session, run, made.outputs)
+    if not run.sends:  # so that `resend --failed` still finds the study
+        wanted = {name: kinds for name, kinds in node.settings.wanted.items() if name in unserved}
+        detail = "Sending an earlier run failed, and this one has not been tried."
+        deliveries.plan(session, run, wanted, state=DeliveryState.FAILED, detail=detail)
     study.purged_at, study.images = None, len(inputs.files) if study.kind else 0
 
     made_values = f"Made {timeline.counted(len(findings.measurements), 'measurement')}."

@@ -73,14 +73,16 @@ def revise(
     ]
     if not measurements:
         raise Declined("The markup is not enough for any measurement.")
+    # The model's notes are about its own levels, and about what it left out.
+    stands = _marked(markup) == _marked(findings)
+    derived = kind.left_out(findings.measurements)
     return _findings(
         dict(findings) | {name: getattr(markup, name) for name in Markup.model_fields},
         status=Status.MEASURED,
         reason=None,
         of_spine=True,
-        unmeasured=(),
-        # The model's notes are about its own levels, and about what it left out.
-        notes=findings.notes if _marked(markup) == _marked(findings) else (),
+        unmeasured=[what for what in findings.unmeasured if stands and what not in derived],
+        notes=findings.notes if stands else (),
         measurements=_flagged(kind, measurements, thresholds),
         review=review,
     )
@@ -110,9 +112,9 @@ def _about(kind: Kind[Any]) -> dict[str, Any]:
 
 def _findings(fields: Mapping[str, Any], **more: object) -> Findings:
     findings = Findings.model_validate({**fields, **more})
-    if named := {m.level for m in findings.measurements if m.level}:
-        levels = KINDS[str(findings.kind)].levels
-        unmeasured = tuple(level for level in levels if not any(level in name for name in named))
+    if findings.measurements:
+        left_out = KINDS[str(findings.kind)].left_out(findings.measurements)
+        unmeasured = tuple(dict.fromkeys((*findings.unmeasured, *left_out)))
         findings = findings.model_copy(update={"unmeasured": unmeasured})
     return findings.model_copy(update={"summary": summarise(findings)})
 

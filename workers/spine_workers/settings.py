@@ -198,6 +198,15 @@ class Settings(_Section):
             raise ValueError("a port is a number, and a password is percent-encoded") from None
         return url
 
+    @field_validator("thresholds")
+    @classmethod
+    def _of_measurements(cls, thresholds: dict[str, Thresholds]) -> dict[str, Thresholds]:
+        if thresholds:
+            from spine_workers.kinds import check_names  # slow to import
+
+            check_names(thresholds)
+        return thresholds
+
     @field_validator("send_to")
     @classmethod
     def _distinct_and_known(cls, destinations: tuple[Destination, ...]) -> tuple[Destination, ...]:
@@ -219,8 +228,12 @@ class Settings(_Section):
         return Listener(**{name: getattr(self, name) for name in Listener.model_fields})
 
     @property
+    def database_file(self) -> Path:
+        return self.data / "spinenode.sqlite"
+
+    @property
     def database(self) -> str:
-        return self.database_url or f"sqlite:///{quote(str(self.data))}/spinenode.sqlite"
+        return self.database_url or f"sqlite:///{quote(str(self.database_file))}"
 
     @property
     def broker(self) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spine_admin.cli.choosing import actor
 from spine_admin.cli.errors import fail
 from spine_admin.cli.options import Config, Data, open_node, read_settings
 from spine_admin.cli.training_data import (
@@ -115,8 +116,6 @@ def use(kind_name: KindName, model: ModelName, config: Config = None, data: Data
 
     Example: spinenode models use lumbar my-model, and back: spinenode models use lumbar previous
     """
-    from getpass import getuser
-
     from spine_db.timeline import audit
     from spine_workers.models import Models
 
@@ -127,7 +126,7 @@ def use(kind_name: KindName, model: ModelName, config: Config = None, data: Data
         models.use(kind, models.folder(kind, model))
         change = f"The {kind.name} model is now {models.current(kind).algorithm.version}."
     with node.database.write() as session:
-        audit(session, getuser(), "changed", detail=change)
+        audit(session, actor(), "changed", detail=change)
     typer.echo(f"{change} `spinenode reprocess` measures earlier studies with it.")
 
 

@@ -16,6 +16,7 @@ from spine_admin.web.study_page import source_of
 from spine_admin.web.visitors import Reader, TheNode, TheStudy, record_look
 from spine_models.findings import Declined, Findings, OnImage, Outline, Point, Review, View
 from spine_models.geometry import as_points
+from spine_models.sections import on_show
 from spine_workers.review import MOST_POINTS, Desk, Draft, smooth
 
 router = APIRouter(prefix="/studies/{study}/review", include_in_schema=False)
@@ -44,6 +45,7 @@ class Preview:
     problem: str | None  # why the draft gives no values
     lines: tuple[Line, ...]
     html: str
+    shown: tuple[View, ...] = ()  # the images that the result shows
 
 
 @router.get("")
@@ -104,7 +106,7 @@ def preview(node: TheNode, _: Reader, study: TheStudy, move: Move) -> Preview:
         return Preview(draft, True, declined.reason, (), "")
     html = fragment("values.html", findings=findings, original=desk.findings, compact=True)
     lines = [line for view in findings.views for line in _lines(findings, view)]
-    return Preview(draft, is_changed, None, tuple(lines), html)
+    return Preview(draft, is_changed, None, tuple(lines), html, on_show(findings).views)
 
 
 def _with_outline(desk: Desk, draft: Draft, clicks: Outline) -> Draft:

@@ -16,6 +16,7 @@ from spine_db.queries import story
 from spine_db.queries.asking import LARGEST_ID
 from spine_db.queries.trend import trend
 from spine_models.findings import View
+from spine_models.sections import on_show
 from spine_workers import actions
 from spine_workers.node import Node
 from spine_workers.review import marks_fit
@@ -53,6 +54,7 @@ def study_page(
             request,
             "study.html",
             story=told,
+            on_show=on_show,
             run=shown,
             is_current=is_current,
             marks_fit=shown is None or marks_fit(node, shown.id, views),

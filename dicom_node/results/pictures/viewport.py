@@ -15,11 +15,12 @@ _SLICE_MARGIN, _FILM_MARGIN = 1.36, 1.6
 _LEAST_FILM_MM = 90
 # An overview's landmarks are the discs' centres. It has to show the canal and the sacrum too.
 _AROUND_DISCS_MM = np.array([(-22, -10), (45, 35)])
-# The patient's axes that point right and down on screen, by the axis nearest a slice's normal.
-_CONVENTIONS = np.array(
-    [[(0, 1, 0), (0, 0, -1)], [(1, 0, 0), (0, 0, -1)], [(1, 0, 0), (0, 1, 0)]], np.float64
-)
-_SIDES = ("AP", "RL", "RL")
+# The patient's axes that point right and down on screen, and the sides at its left and right.
+_CONVENTIONS = {
+    "sagittal": (((0, 1, 0), (0, 0, -1)), "AP"),
+    "coronal": (((1, 0, 0), (0, 0, -1)), "RL"),
+    "axial": (((1, 0, 0), (0, 1, 0)), "RL"),
+}
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,10 @@ def fit(
 def _upright(plane: Plane | None, marks: Marks) -> tuple[Floats, str | None]:
     """The quarter turns and flips that show a slice as usual, or a film with the head on top."""
     if plane:
-        axis = int(np.abs(plane.normal).argmax())
-        cosines = _CONVENTIONS[axis] @ np.array([plane.right, plane.down]).T
+        axes, sides = _CONVENTIONS[plane.orientation]
+        cosines = np.array(axes) @ np.array([plane.right, plane.down]).T
         straight = np.abs(np.diag(cosines)).sum() >= np.abs(cosines).sum() / 2
-        return np.sign(cosines) * (np.eye(2) if straight else 1 - np.eye(2)), _SIDES[axis]
+        return np.sign(cosines) * (np.eye(2) if straight else 1 - np.eye(2)), sides
     if len(marks.labels) < 2:
         return np.eye(2), None
     labels = sorted(marks.labels, key=lambda label: label.text)

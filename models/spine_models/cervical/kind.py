@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from spine_models.cervical.anatomy import LANDMARKS, VERTEBRAE
-from spine_models.cervical.measure import measure, renumber
+from spine_models.cervical.measure import NAMES, left_out, measure, renumber
 from spine_models.cervical.phantom import phantom
 from spine_models.folder import ModelFolder
 from spine_models.inputs import RadiographStudy
@@ -42,11 +42,13 @@ CERVICAL: Kind[RadiographStudy] = Kind(
     title="Cervical radiograph",
     algorithm="spinenode NF-DEKR",
     body_part="CSPINE",
+    names=NAMES,
     thresholds={"listhesis": Thresholds(above=(2, 3.5))},
     recipes=Path(__file__).with_name("recipes"),
     levels=VERTEBRAE,
     landmarks=LANDMARKS,
     measure=measure,
+    left_out=left_out,
     renumber=renumber,
     load=_load,
     phantom=phantom,

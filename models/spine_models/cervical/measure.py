@@ -1,12 +1,13 @@
 """From landmarks to measurements, by geometry alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from spine_models.cervical.anatomy import ANTERIOR, LANDMARKS, POSTERIOR, whole
+from spine_models.cervical.anatomy import ANTERIOR, LANDMARKS, POSTERIOR, VERTEBRAE, whole
 from spine_models.cervical.definitions import DEFINITIONS, Definition
-from spine_models.cervical.motion import motion
+from spine_models.cervical.motion import MOTIONS, motion
 from spine_models.findings import (
     Declined,
     Landmark,
@@ -19,6 +20,7 @@ from spine_models.findings import (
 from spine_models.geometry import angle_deg, as_points, cross
 from spine_models.inputs import Floats
 
+NAMES = frozenset({*(definition.name for definition in DEFINITIONS), *MOTIONS.values()})
 HEADLINES = ("cobb_angle", "sagittal_vertical_axis")  # and the range of motion made from the first
 UPRIGHT_WITHIN_DEG = 50  # a neck further from the vertical is lying down, or the film is turned
 
@@ -29,6 +31,17 @@ def measure(markup: Markup) -> tuple[Measurement, ...]:
     if not found:
         raise Declined("Too few corners are marked to measure anything.", of_spine=True)
     return (*found, *motion(found))
+
+
+def left_out(measurements: Sequence[Measurement]) -> tuple[str, ...]:
+    """The vertebrae without values, and the discs between the others that may hide a slip."""
+    seen = {vertebra for m in measurements for vertebra in str(m.level).split("-")}
+    absent = [vertebra for vertebra in VERTEBRAE if vertebra not in seen]
+    if all(m.unit == "deg" for m in measurements):
+        return (*absent, "listhesis and all other lengths")
+    checked = {m.level for m in measurements if m.name == "listhesis"}
+    discs = ["-".join(pair) for pair in pairwise(VERTEBRAE) if seen.issuperset(pair)]
+    return (*absent, *(f"{disc} listhesis" for disc in discs if disc not in checked))
 
 
 def renumber(markup: Markup, steps: int) -> Markup:

@@ -62,18 +62,20 @@ class Refused:
 
 
 def assemble(
-    measured: Sequence[Measured],
-    refused: Sequence[Refused],
+    answers: Sequence[Measured | Refused],
     plan: Plan,
     column: Column | None,
     calibration: Calibration,
 ) -> Assessment:
+    """`answers` has one for each disc, from the head down, and at least one is measured."""
+    titled = {each.cut.level or f"Disc {n}": each for n, each in enumerate(answers, start=1)}
+    measured = {title: each for title, each in titled.items() if isinstance(each, Measured)}
+    refused = {title: each for title, each in titled.items() if isinstance(each, Refused)}
     views: list[View] = []
     outlines: list[Outline] = []
     measurements: list[Measurement] = []
     notes = list(_notes(measured, refused, plan))
-    for number, each in enumerate(measured, start=1):
-        title = each.cut.level or f"Disc {number}"
+    for title, each in measured.items():
         markup = _markup(each, title)
         values = [_with_evidence(value, each, calibration) for value in measure(markup)]
         views += markup.views
@@ -86,7 +88,7 @@ def assemble(
                 f"{title}: the two models disagree on the {_listed(disputed)}; check the outlines."
             )
     landmarks: list[Landmark] = []
-    if column and measured[0].cut.disc:
+    if column and answers[0].cut.disc:
         image = column.overview
         views.append(_view(image, column.stack, role="overview", title="Levels"))
         landmarks += [
@@ -100,6 +102,7 @@ def assemble(
         landmarks=tuple(landmarks),
         outlines=tuple(outlines),
         measurements=tuple(measurements),
+        unmeasured=tuple(title for title, each in refused.items() if not each.cut.level),
         notes=tuple(notes),
     )
 
@@ -110,18 +113,18 @@ def _view(image: Slice, stack: Stack, **fields: object) -> View:
 
 
 def _markup(measured: Measured, title: str) -> Markup:
-    cut, middle, tightest = measured.cut, measured.middle, measured.tightest
+    """Every slice is kept, since any may be the tightest once a reader has corrected another."""
+    cut, middle = measured.cut, measured.middle
     views = [_view(cut.image, cut.stack, title=title, level=cut.level, tilt_deg=cut.tilt_deg)]
     drawn = [
         (cut.image, Structure.DISC, middle.section.disc),
         (cut.image, Structure.DURAL_SAC, middle.section.sac),
     ]
-    if tightest is not middle:
-        title = f"{title}, smallest sac"
-        views.append(
-            _view(tightest.image, cut.stack, role="supporting", title=title, level=cut.level)
-        )
-        drawn.append((tightest.image, Structure.DURAL_SAC, tightest.section.sac))
+    for other in measured.others:
+        up_mm = cut.image.plane.distance_mm(other.image.centre_mm)
+        where = f"{title}, {abs(up_mm):.0f} mm {'higher' if up_mm > 0 else 'lower'}"
+        views.append(_view(other.image, cut.stack, role="supporting", title=where, level=cut.level))
+        drawn.append((other.image, Structure.DURAL_SAC, other.section.sac))
     outlines = (
         Outline(image_uid=image.uid, frame=image.frame, structure=structure, points=as_points(line))
         for image, structure, line in drawn
@@ -155,23 +158,22 @@ def _with_evidence(value: Measurement, measured: Measured, calibration: Calibrat
     )
 
 
-def _notes(measured: Sequence[Measured], refused: Sequence[Refused], plan: Plan) -> Iterator[str]:
-    cuts = [each.cut for each in measured]
+def _notes(measured: dict[str, Measured], refused: dict[str, Refused], plan: Plan) -> Iterator[str]:
+    cuts = [each.cut for each in measured.values()]
     if any(cut.level for cut in cuts):
         yield COUNTED
     if not all(cut.level for cut in cuts):
         yield NO_SACRUM if cuts[0].disc else NO_SAGITTAL
     sources: dict[str, list[str]] = {}
-    for number, cut in enumerate(cuts, start=1):
-        sources.setdefault(_source(cut.stack), []).append(cut.level or f"Disc {number}")
+    for title, cut in zip(measured, cuts, strict=True):
+        sources.setdefault(_source(cut.stack), []).append(title)
     for source, titles in sources.items():
         yield (
             f"{_listed(titles)}: measured on {source}."
             if len(sources) > 1
             else f"Measured on {source}."
         )
-    for each in refused:
-        title = each.cut.level or f"A disc in {each.cut.stack.series}"
+    for title, each in refused.items():
         yield f"{title} was not measured. {each.reason}"
     if plan.missed:
         yield f"No axial slice goes through the middle of {_listed(plan.missed)}."

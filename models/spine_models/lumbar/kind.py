@@ -7,7 +7,7 @@ from spine_models.findings import Structure
 from spine_models.folder import ModelFolder
 from spine_models.inputs import MRStudy
 from spine_models.kind import Kind, Model, Phantom, Reviewed
-from spine_models.lumbar.measurements import LEVELS, measure, renumber
+from spine_models.lumbar.measurements import DEFINITIONS, LEVELS, left_out, measure, renumber
 from spine_models.thresholds import Thresholds
 from spine_models.training.jobs import Evaluation, EvaluationJob, TrainingJob
 
@@ -47,6 +47,7 @@ LUMBAR: Kind[MRStudy] = Kind(
     title="Lumbar MRI",
     algorithm="spinenode lumbar U-Net and OSBP-Net",
     body_part="LSPINE",
+    names=frozenset(DEFINITIONS),
     thresholds={
         "dural_sac_area": Thresholds(below=(100, 75)),
         "dural_sac_min_area": Thresholds(below=(100, 75)),
@@ -57,6 +58,7 @@ LUMBAR: Kind[MRStudy] = Kind(
     levels=LEVELS,
     structures=(Structure.DISC, Structure.DURAL_SAC),
     measure=measure,
+    left_out=left_out,
     renumber=renumber,
     load=_load,
     phantom=_phantom,

@@ -1,6 +1,6 @@
 """From outlines to the measurements of each level, by geometry alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,6 +66,12 @@ def measure(markup: Markup) -> tuple[Measurement, ...]:
     if twice := [level for level in levels if levels.count(level) > 1]:
         raise Declined(f"Two slices are both numbered {twice[0]}.", of_spine=True)
     return tuple(each for group in groups for each in _measure_level(group, markup))
+
+
+def left_out(measurements: Sequence[Measurement]) -> tuple[str, ...]:
+    """The levels without values, unless none is numbered."""
+    named = {m.level for m in measurements if m.level}
+    return tuple(level for level in LEVELS if named and level not in named)
 
 
 def _measure_level(views: list[View], markup: Markup) -> Iterator[Measurement]:

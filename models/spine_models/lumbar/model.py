@@ -134,7 +134,7 @@ class LumbarModel:
             return self._assess(study, None)  # the two series do not share their geometry after all
         if not measured:
             raise explain(plan, refused, of_spine=self._shows_spine(study, column, refused))
-        return assemble(measured, refused, plan, column, self.calibration)
+        return assemble(answers, plan, column, self.calibration)
 
     def _shows_spine(self, study: MRStudy, column: Column | None, refused: list[Refused]) -> bool:
         """Whether a study that gave no values is of the lumbar spine all the same."""

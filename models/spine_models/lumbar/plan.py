@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from spine_models.inputs import MRStudy, Stack
 from spine_models.lumbar.levels import Column, Cut, cuts_through, is_slab, middle_of
 from spine_models.lumbar.measurements import LEVELS
 
 SAME_DISC_MM = 10
+SAME_DISC_DEG = 15
 MOST_SLABS = 24
 
 
@@ -54,5 +57,8 @@ def _by_place(slabs: list[Stack]) -> list[list[Cut]]:
 
 
 def _same_disc(a: Cut, b: Cut) -> bool:
+    """The planes of two discs can meet behind the spine, but then they are far from parallel."""
+    if a.image.plane.normal @ b.image.plane.normal < np.cos(np.radians(SAME_DISC_DEG)):
+        return False
     pairs = ((a.image, b.image), (b.image, a.image))
     return all(abs(one.plane.distance_mm(other.centre_mm)) < SAME_DISC_MM for one, other in pairs)

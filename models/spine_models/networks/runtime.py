@@ -17,9 +17,13 @@ def choose_device(name: str) -> torch.device:
     """`auto` is CUDA where there is one; anything else is torch's name for a device."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name.startswith("cuda") and not torch.cuda.is_available():
-        raise ModelError(f"The device is set to {name}, but torch finds no CUDA device.")
-    return torch.device(name)
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise ModelError(f"The device is auto, cpu, cuda or cuda:N, not {name!r}.") from None
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ModelError(f"The device is set to {name}, but torch finds no such CUDA device.")
+    return device
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

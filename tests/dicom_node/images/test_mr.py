@@ -114,6 +114,12 @@ def test_dixon_in_phase_is_used(sources):
     assert chosen(select_mr(sources(datasets))) == {"series 1"}
 
 
+def test_dixon_parts_are_known_by_their_scan_options_too(sources):
+    parts = enumerate(("PFP", "DIXW", "DIXF"), start=1)
+    datasets = [d for n, part in parts for d in series(n, slab(0), ScanOptions=part)]
+    assert chosen(select_mr(sources(datasets))) == {"series 1"}
+
+
 def test_three_plane_localiser_is_not_measured(sources):
     coronal = mr_slice(PIXELS, down=(0, 0, -1))
     choice = select_mr(sources(series(1, [*slab(0), *sagittal(), coronal])))

@@ -152,3 +152,11 @@ def test_crowded_labels_are_moved_apart_and_stay_in_order(wanted):
     placed = spread(np.array(wanted, float), 20, 0, 100)
     assert (np.diff(placed[np.argsort(wanted, kind="stable")]) >= 20).all()
     assert 0 <= placed.min() <= placed.max() <= 100
+
+
+def test_two_frames_of_reference_on_one_image_count_as_none(tmp_path):
+    case = cases.slices()
+    for dataset in case.datasets:
+        dataset.FrameOfReferenceUID = ["1.2.3", "1.2.4"]
+    found = case.encoded(tmp_path, kinds=["seg"])["seg"]
+    assert ["FrameOfReferenceUID" in segmentation for segmentation in found] == [False] * 3

@@ -5,12 +5,14 @@ import pytest
 from PIL import Image, ImageFont
 from scipy import ndimage
 
-from dicom_node.results.marks import Pen
+from dicom_node.results.marks import Pen, marks
 from dicom_node.results.pictures import blocks
 from dicom_node.results.pictures.figure import Figure
 from dicom_node.results.pictures.sheets import overlay_picture, summary_picture
+from dicom_node.results.pictures.viewport import fit
 from spine_models.comparison import compare
 from spine_models.findings import Reading, Review
+from spine_models.inputs import Plane
 from spine_models.sections import sections
 from tests.support import findings as cases
 
@@ -179,3 +181,13 @@ def test_the_font_has_every_sign_that_we_print(bold):
     font = ImageFont.truetype(blocks.FONTS[bold], 30)
     missing = bytes(font.getmask("\N{SNOWMAN}"))
     assert [sign for sign in "²°–−▼▲↑↓·“”…" if bytes(font.getmask(sign)) == missing] == []
+
+
+@pytest.mark.parametrize("tilt_deg", [0, 44, 46, 60, -60])
+def test_the_back_is_at_the_bottom_however_steep_the_slice(tilt_deg):
+    findings = cases.slices().findings
+    view, tilt = findings.views[0], np.radians(tilt_deg)
+    plane = Plane((0, 0, 0), (1, 0, 0), (0, np.cos(tilt), np.sin(tilt)), view.spacing_mm)
+    viewport = fit(view, plane, marks(findings, view.key), (125, 138), (200, 200))
+    front, back = viewport.place([(50, 10), (50, 90)])
+    assert back[1] > front[1]

@@ -92,3 +92,13 @@ def test_a_residual_s1_s2_disc_is_not_counted():
 def test_counting_stops_where_a_disc_was_missed():
     found = levels_of([(y, 19) for y in (90, 54, -18, -54, -90)], lumbosacral=90)
     assert [level for _, level in found] == ["L5-S1", "L4-L5", None, None, None]
+
+
+def test_slabs_whose_planes_meet_behind_the_spine_are_two_discs():
+    def slab(disc_height, tilt_deg):
+        back = np.array([0, np.cos(np.radians(tilt_deg)), np.sin(np.radians(tilt_deg))])
+        image = mr_slice(BLANK, down=back, centre_mm=(0, 0, disc_height) + 50 * back)
+        return Stack(slices=(image,), contrast=Contrast.T2, series="axial")
+
+    found = plan_study(MRStudy(axial=(slab(32, 10), slab(0, 40), slab(1, 36))), None)
+    assert [len(cuts) for cuts in found.discs] == [1, 2]

@@ -65,7 +65,8 @@ def test_the_phantom_comes_back_within_three_percent_at_every_level(study):
     result = model().assess(study)
     assert indices(result) == pytest.approx(indices(phantom("lumbar").truth), rel=0.03)
     assert [mark.name for mark in result.landmarks] == list(LEVELS)
-    assert [view.role for view in result.views] == ["measured"] * 5 + ["overview"]
+    level = ["measured", "supporting", "supporting"]
+    assert [view.role for view in result.views] == [*level * 5, "overview"]
     assert all(m.interval[0] <= m.value < m.interval[1] for m in result.measurements)
     assert all(m.value < 4 for m in result.measurements if m.name == "slice_tilt")
     assert sum(m.second_reading is not None for m in result.measurements) == 20
@@ -104,7 +105,8 @@ def test_the_smallest_sac_may_be_on_another_slice_of_the_level(study):
     values = {m.name: m for m in result.measurements}
     assert values["dural_sac_min_area"].image_uid == first.uid
     assert values["dural_sac_min_area"].value < 75 < values["dural_sac_area"].value
-    assert [view.role for view in result.views] == ["measured", "supporting"]
+    titles = [view.title for view in result.views]
+    assert titles == ["Disc 1", "Disc 1, 4 mm lower", "Disc 1, 4 mm higher"]
 
 
 def test_a_damaged_slice_costs_only_its_own_level(study):
@@ -112,6 +114,13 @@ def test_a_damaged_slice_costs_only_its_own_level(study):
     result = model().assess(replace(study, axial=(slab, study.axial[4])))
     assert {m.level for m in result.measurements} == {"L5-S1"}
     assert "L4-L5 was not measured. The image is cut short." in result.notes
+
+
+def test_an_unnumbered_disc_that_is_left_out_keeps_its_place_in_the_count(study):
+    slab = replace(study.axial[3], slices=tuple(map(damaged, study.axial[3].slices)))
+    result = model().assess(MRStudy(axial=(study.axial[2], slab, study.axial[4])))
+    assert [view.title for view in result.views if view.role == "measured"] == ["Disc 1", "Disc 3"]
+    assert result.unmeasured == ("Disc 2",)
 
 
 def test_a_disc_is_measured_on_the_next_stack_where_the_preferred_one_fails(study):
@@ -138,10 +147,8 @@ def test_a_disc_is_measured_on_the_next_stack_where_the_preferred_one_fails(stud
 )
 def test_an_unusable_sagittal_series_leaves_the_slabs_unnumbered(study, spoil):
     result = model().assess(MRStudy(axial=study.axial[3:], sagittal=(spoil(study.sagittal[0]),)))
-    assert [(view.title, view.level) for view in result.views] == [
-        ("Disc 1", None),
-        ("Disc 2", None),
-    ]
+    measured = [(view.title, view.level) for view in result.views if view.role == "measured"]
+    assert measured == [("Disc 1", None), ("Disc 2", None)]
     assert "not numbered" in result.notes[0]
 
 

@@ -58,7 +58,8 @@ function fill(element, children) {
 
 function listImages() {
   const numbered = [...desk.views.entries()];
-  const isTab = ([, each]) => each === view || isMarked(each);
+  const counts = (each) => each.role !== "supporting" || draft.preview.shown?.some((v) => sameImage(v, each));
+  const isTab = ([, each]) => each === view || (isMarked(each) && counts(each));
   const tab = ([value, each]) =>
     Object.assign(document.createElement("button"), {
       value,
@@ -67,7 +68,7 @@ function listImages() {
     });
   const others = numbered.filter((entry) => !isTab(entry));
   fill($("#tabs"), numbered.filter(isTab).map(tab));
-  fill($("#others"), [new Option("Other images…", ""), ...others.map(([n, v]) => new Option(v.title, n))]);
+  fill($("#others"), [new Option("Other images…", ""), ...others.map(([n, v]) => new Option(titleOf(v), n))]);
   $("#others").hidden = !others.length;
 }
 

@@ -54,6 +54,9 @@ class Exposure:
         beyond = (self.x - float(edge[0])) * x + (self.y - float(edge[1])) * y
         shade = float(self.rng.choice([0, self.rng.uniform(-1, 0), self.rng.uniform(0, 1.3)]))
         self.pixels += np.clip(beyond / self.rng.uniform(0.5, 3), 0, 1) * (shade - self.pixels)
+        if self.rng.random() < 0.3:  # a cassette's rim
+            rim = np.clip(self.rng.uniform(1, 3) - np.abs(beyond), 0, 1)
+            self.pixels += rim * (self.rng.uniform(0.6, 1.3) - self.pixels)
         self.visible[(self.corners - edge) @ outward > 0] = 0
 
     def add_fusion(self, first_disc: int, discs: int) -> None:
@@ -103,12 +106,21 @@ class Exposure:
             self.pixels += hole * (plain - rng.uniform(2.5, 5) * strength - self.pixels)
             self.pixels += 2 * strength * np.clip(1 - 3 * np.abs(radius - 1.25), 0, 1)
 
-    def add_jewellery(self) -> None:
+    def add_earrings(self, near: Floats) -> None:
+        """One or a pair of hoops or clusters, scattered so widely that they mark no level."""
         rng = self.rng
+        if rng.random() < 0.5:
+            turn = np.linspace(0, rng.uniform(4, 8), 20) + rng.uniform(0, 7)
+            radii = np.array([rng.uniform(0.4, 1), 1]) * rng.uniform(3, 17)
+            line_mm = np.column_stack([np.cos(turn), np.sin(turn)]) * radii
+        else:
+            line_mm = rng.uniform(-1, 1, (rng.integers(2, 12), 2)) * rng.uniform((1, 2), (8, 14))
         metal = np.zeros(self.pixels.shape, np.uint8)
-        turn = np.linspace(0, rng.uniform(3, 7), 16)
-        ring = np.column_stack([np.cos(turn), np.sin(turn)]) * rng.uniform(1, 12, 2) / self.mm
-        self._draw(metal, ring + rng.random(2) * self.size * (1, 0.6), rng.uniform(0.8, 3))
+        width_mm = rng.uniform(1, 4)
+        place_mm = rng.normal((0, -10), (12, 20))
+        for _ in range(rng.integers(1, 3)):
+            self._draw(metal, near + (line_mm + place_mm) / self.mm, width_mm)
+            place_mm += rng.normal(0, (8, 22))
         self._expose(metal, rng.uniform(0.5, 1))
 
     def add_wires(self) -> None:
@@ -161,8 +173,8 @@ class Exposure:
             self.add_fusion(int(rng.integers(1, 5)), int(rng.integers(1, 4)))
         if rng.random() < shoulders:
             self.add_shoulder(low + rng.normal(0, 5, 2) / self.mm, other_film)
-        if rng.random() < 0.12:
-            self.add_jewellery()
+        if rng.random() < 0.3:
+            self.add_earrings(inside[0])
         if rng.random() < 0.2:
             self.add_wires()
         tilt = rng.normal(0, 0.2)
