@@ -8,10 +8,11 @@ from spine_db.queries.quality import quality
 from spine_db.tables import MeasurementRow, Run
 from spine_models.findings import Declined, Landmark, Outline, Review
 from spine_models.geometry import area
+from spine_models.lumbar.kind import LUMBAR
 from spine_workers import actions
 from spine_workers.actions import Refused
 from spine_workers.review import Desk, Draft, Naming, smooth
-from tests.support import stand_in
+from tests.support import stand_in, studies
 from tests.support.dashboard import measure_phantom, nudged, review, value
 
 CORRECTED = Review(reader="Test Reader", verdict="corrected")
@@ -143,3 +144,21 @@ def test_the_second_of_two_readers_is_told_that_the_result_has_changed(bench):
     with pytest.raises(Refused, match="newer result"):
         slower.submit(None, Review(reader="Second Reader", verdict="rejected"), actor="test")
     assert bench.findings().review.verdict == "accepted"
+
+
+def test_a_level_can_be_moved_to_another_of_its_slices(bench):
+    model = LUMBAR.load(LUMBAR.folder(), "cpu")
+    measure_phantom(bench, "lumbar", model.assess(studies.phantom("lumbar").study))
+    desk = Desk.open(bench.node, 1)
+    middle, lower, _ = (view for view in desk.findings.views if view.level == "L4-L5")
+    cleared = [outline for outline in desk.findings.outlines if outline.key != middle.key]
+    disc = next(outline for outline in desk.findings.outlines if outline.key == middle.key)
+
+    def measured(*outlines):
+        draft = Draft.of(desk.findings).model_copy(update={"outlines": outlines})
+        return desk.measure(draft, CORRECTED)
+
+    assert measured(*cleared).unmeasured == ("L4-L5",)
+    moved = measured(*cleared, disc.model_copy(update={"image_uid": lower.image_uid}))
+    sac = value(moved, "dural_sac_area", "L4-L5")
+    assert (sac.key, sac.value) == (lower.key, pytest.approx(74, rel=0.05))

@@ -38,14 +38,14 @@ def spinenode(node, *arguments, status=0, typed=None):
     return result
 
 
-def measure_phantom(bench, kind, **attributes):
-    """Have the bench process the kind's phantom, with its exact geometry as the model's answer."""
+def measure_phantom(bench, kind, answer=None, **attributes):
+    """Have the bench process the kind's phantom. The model's answer is its exact geometry."""
     phantom = studies.phantom(kind)
     values = (
         m.model_copy(update={"interval": (m.value - 1, m.value + 1)})
         for m in phantom.truth.measurements
     )
-    answer = Assessment(**dict(phantom.truth) | {"measurements": tuple(values)})
+    answer = answer or Assessment(**dict(phantom.truth) | {"measurements": tuple(values)})
     bench.model.assess = lambda _: answer
     bench.process(*to_datasets(phantom.study, **attributes))
     del bench.model.assess

@@ -3,6 +3,7 @@
 A reader supplies points and names alone. Spacing and all else about an image come from here.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -54,7 +55,7 @@ class Draft(Value):
 
     namings: Annotated[tuple[Naming, ...], Field(max_length=2000)] = ()
     landmarks: Annotated[tuple[Landmark, ...], Field(max_length=1000)] = ()
-    outlines: Annotated[tuple[Outline, ...], Field(max_length=100)] = ()
+    outlines: Annotated[tuple[Outline, ...], Field(max_length=200)] = ()
 
     @classmethod
     def of(cls, markup: Markup) -> "Draft":
@@ -140,8 +141,7 @@ class Desk:
 
     def _markup(self, draft: Draft) -> Markup:
         self._check(draft)
-        marked = {mark.key for mark in (*draft.landmarks, *draft.outlines)}
-        groups = list(self._groups({naming.key: naming for naming in draft.namings}, marked))
+        groups = list(self._groups(draft))
         if all(group[0].level for group in groups):
             groups.sort(key=lambda group: self.kind.levels.index(str(group[0].level)))
         titles = [group[0].title for group in groups]
@@ -156,20 +156,29 @@ class Desk:
             outlines=tuple(mark for mark in draft.outlines if mark.key in kept),
         )
 
-    def _groups(
-        self, namings: Mapping[ImageKey, Naming], marked: set[ImageKey]
-    ) -> Iterator[list[View]]:
-        """Each marked view, with the marked ones that support it, under the reader's names."""
+    def _groups(self, draft: Draft) -> Iterator[list[View]]:
+        """Each marked view, with the marked ones that support it, under the reader's names.
+
+        Where a level's slice is cleared, another of its slices that is fully outlined stands in.
+        """
+        namings = {naming.key: naming for naming in draft.namings}
+        marked = {mark.key for mark in (*draft.landmarks, *draft.outlines)}
+        outlines = Counter(outline.key for outline in draft.outlines)
         groups: list[list[View]] = []
         for view in self.views:
             if view.role == "measured":
                 groups.append([view])
             elif view.role == "supporting":
                 groups[-1].append(view)
-        for group in groups:
-            if group[0].key in marked:
-                naming = namings.get(group[0].key)
-                yield [self._named(view, naming) for view in group if view.key in marked]
+        for first, *others in groups:
+            whole = (v for v in others if outlines[v.key] == len(self.kind.structures))
+            if head := first if first.key in marked else next(whole, None):
+                naming = namings.get(first.key) or namings.get(head.key)
+                kept = [
+                    head.model_copy(update=first.model_dump(include={"role", "title", "tilt_deg"})),
+                    *(view for view in others if view.key in marked and view is not head),
+                ]
+                yield [self._named(view, naming) for view in kept]
 
     def _named(self, view: View, naming: Naming | None) -> View:
         plain = self.plain_titles.get(view.key, view.title)
