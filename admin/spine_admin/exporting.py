@@ -80,14 +80,15 @@ def _inert(text: str) -> str:
 def _deidentified(values: Iterable[Values]) -> Iterator[Values]:
     """Patients and studies are numbered as they come, so the numbers mean nothing elsewhere."""
     kept = itemgetter(*map(FIELDS.index, _IMPERSONAL))
-    who = itemgetter(*map(FIELDS.index, ("patient_id", "issuer", "birth_date")))
+    who = itemgetter(*map(FIELDS.index, ("patient_id", "issuer", "birth_date", "patient_name")))
     study_of, age_of = itemgetter(FIELDS.index("study_id")), itemgetter(FIELDS.index("age_years"))
     patients: dict[object, int] = {}
     study_id, study, patient, age = None, 0, 0, None
     for row in values:
         if study_of(row) != study_id:
             study_id, study = study_of(row), study + 1
-            known = who(row)
-            patient = patients.setdefault(known if known[0] else study_id, len(patients) + 1)
+            patient_id, issuer, born, name = who(row)
+            known = patient_id, issuer, born or name  # anonymisers give one id to many patients
+            patient = patients.setdefault(known if patient_id else study_id, len(patients) + 1)
             age = None if age_of(row) is None else min(int(age_of(row)), OLDEST_AGE)
         yield patient, study, age, *kept(row)

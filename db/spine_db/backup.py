@@ -18,8 +18,7 @@ from spine_db.tables import AuditEntry, Base, Heartbeat, Instance, Output
 
 ROWS = "backup.sqlite"
 _NEXT_ROWS = "unfinished.sqlite"
-_PASSING = ("incoming", "images", "results")  # a node never removes a model
-_FOLDERS = (*_PASSING, "models")
+_FOLDERS = ("incoming", "images", "results", "models")
 _TABLES = [table for table in Base.metadata.sorted_tables if table is not Heartbeat.__table__]
 
 Progress = Callable[[Sequence[str]], Iterable[str]]
@@ -63,13 +62,15 @@ def back_up(database: Database, store: FileStore, folder: Path, progress: Progre
             lost.append(file)
     (folder / _NEXT_ROWS).rename(folder / ROWS)
     sync(folder)
+    # A node never removes a model, and what it has lost may still be here from when it was new.
+    passing = ("images", "results") if lost else ("incoming", "images", "results")
+    for file in set(_files_under(folder, *passing)) - {*files, *unindexed}:
+        (folder / file).unlink()
     if lost:
         raise BackupError(
             f"The backup is made, but the data folder lacks {len(lost)} of its files, "
             f"such as {lost[0]}."
         )
-    for file in set(_files_under(folder, *_PASSING)) - {*files, *unindexed}:
-        (folder / file).unlink()
     return len(files) + len(unindexed)
 
 

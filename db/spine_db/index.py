@@ -131,7 +131,7 @@ class _Filing:
             if instance.is_input:
                 self.changed[before] = arrival.at
                 if entry.kind and before.patient_key != study.patient_key:
-                    before.withheld, study.withheld = True, False
+                    self._hand_over(before, study)
                     self.lost_to[before] = study
                     self.lost_to.pop(study, None)
         instance.study_id, instance.file = study.id, arrival.file
@@ -180,6 +180,10 @@ class _Filing:
         self.has_new_row = True
         return row
 
+    def _hand_over(self, old: Study, new: Study) -> None:
+        studies.withhold(self.session, old, True)
+        studies.withhold(self.session, new, False)
+
     def _take_from_others(self, study: Study, copies: list[Instance]) -> None:
         """A wrong worklist entry is corrected by moving its images to the right patient's study.
 
@@ -188,7 +192,7 @@ class _Filing:
         for copy in copies:
             other = self.session.get_one(Study, copy.study_id)
             if other.patient_key != study.patient_key and not other.withheld:
-                other.withheld, study.withheld = True, False
+                self._hand_over(other, study)
                 timeline.alert(self.session, other, EventKind.IDENTITY, _MOVED)
                 _warn_if_sent(self.session, other)
 
@@ -197,8 +201,11 @@ class _Filing:
             _warn_if_sent(self.session, study)
         study.identity, study.sender = identity, entry.arrival.sender
         study.last_received_at = entry.arrival.at
+        listed = study.study_date, study.age_years, study.sex
         for name, value in asdict(entry.details).items():
             setattr(study, name, value[:MAX_TEXT] if isinstance(value, str) else value)
+        if study.run and listed != (study.study_date, study.age_years, study.sex):
+            studies.list_values(self.session, study)
 
     def _merge(self, old: Study, new: Study) -> None:
         """Every image has come again under another patient, so the history is that patient's."""

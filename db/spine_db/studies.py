@@ -72,7 +72,22 @@ def add_run(session: Session, study: Study, findings: Findings, **columns: objec
 
 def make_current(session: Session, study: Study, run: Run) -> None:
     study.run = run
+    list_values(session, study)
+    show_result(session, study)
+
+
+def withhold(session: Session, study: Study, withheld: bool) -> None:
+    """A study that has lost images to another patient sends nothing, and is in no cohort."""
+    if study.withheld != withheld:
+        study.withheld = withheld
+        list_values(session, study)
+
+
+def list_values(session: Session, study: Study) -> None:
+    """Write the rows that cohorts and exports read."""
     session.execute(delete(MeasurementRow).filter_by(study_id=study.id))
+    if study.withheld or not (run := study.run):
+        return
     rows = [
         measurement.model_dump(include=_COPIED)
         | dict(zip(("low", "high"), measurement.interval or (None, None), strict=True))
@@ -82,7 +97,6 @@ def make_current(session: Session, study: Study, run: Run) -> None:
     ]
     if rows:
         session.execute(insert(MeasurementRow).execution_options(render_nulls=True), rows)
-    show_result(session, study)
 
 
 _COPIED = {"name", "level", "value", "unit", "contrast", "position", "scale", "image_uid", "frame"}

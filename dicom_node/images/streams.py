@@ -31,7 +31,7 @@ def check_stream(path: Path, header: Dataset, index: int) -> None:
 
 def _stream(path: Path, header: Dataset, index: int) -> bytes:
     with path.open("rb") as file:
-        dcmread(file, stop_before_pixels=True, specific_tags=["Rows"])
+        dcmread(file, stop_before_pixels=True, force=True, specific_tags=["Rows"])
         file.read(_ELEMENT_HEAD_BYTES)
         return get_frame(file, index, number_of_frames=int(header.get("NumberOfFrames") or 1))
 

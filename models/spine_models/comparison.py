@@ -16,6 +16,8 @@ from spine_models.findings import (
 from spine_models.summary import has_values, summarise
 
 LEAST_COBB_CHANGE_DEG = 5.0  # readers repeat the angle to about 1.8° (PMID 31668048)
+_OF_THE_SCAN = ("slice_tilt",)  # says how the slice was laid, and nothing of the patient
+_NOT_COMPARED = "was not compared: its levels, contrast, position or scale differ."
 
 
 class Footing(NamedTuple):
@@ -47,10 +49,18 @@ def compare(findings: Findings, prior: Findings, prior_date: str | None) -> Find
     notes = findings.notes
     if not now.keys() & before.keys():
         study = f"The study of {prior_date}" if prior_date else "The earlier study"
-        note = f"{study} was not compared: its levels, contrast, position or scale differ."
+        note = f"{study} {_NOT_COMPARED}"
         notes = tuple(dict.fromkeys([*notes, note]))
     compared = findings.model_copy(update={"measurements": tuple(measurements), "notes": notes})
     return compared.model_copy(update={"summary": summarise(compared)})
+
+
+def uncompared(findings: Findings) -> Findings:
+    """Without what `compare` added, since the earlier study may no longer count."""
+    measurements = tuple(m.model_copy(update={"change": None}) for m in findings.measurements)
+    notes = tuple(note for note in findings.notes if not note.endswith(_NOT_COMPARED))
+    bare = findings.model_copy(update={"measurements": measurements, "notes": notes})
+    return bare.model_copy(update={"summary": summarise(bare)})
 
 
 def _footing(m: Measurement) -> Footing:
@@ -65,6 +75,7 @@ def comparable(findings: Findings) -> dict[Footing, Measurement]:
         _footing(m): m
         for m in findings.measurements
         if counts[_footing(m)] == 1
+        and m.name not in _OF_THE_SCAN
         and m.contrast is not Contrast.UNKNOWN
         and (m.level or m.structure not in (Structure.DISC, Structure.DURAL_SAC))
     }

@@ -105,3 +105,11 @@ def test_a_prior_without_values_changes_nothing():
 )
 def test_the_summary_states_the_comparison(before, words):
     assert compare(study(area(100)), study(area(before)), "2020-01-31").summary.endswith(words)
+
+
+def test_another_tilt_of_the_slice_is_no_change_in_the_patient():
+    now, before = (
+        study(measured("slice_tilt", "L5-S1", v, "deg", interval=(v - 1, v + 1), contrast="T2"))
+        for v in (2, 15)
+    )
+    assert compare(now, before, "2024-01-01").measurements[0].change is None

@@ -156,3 +156,13 @@ def test_a_review_follows_a_corrected_patient_but_is_not_sent_under_the_old(any_
     any_bench.work()
     (report,) = any_bench.pacs.reports
     assert (report.PatientID, report.PatientName) == (film.PatientID, film.PatientName)
+
+
+def test_resending_what_failed_leaves_the_other_destinations_alone(bench):
+    bench.restart(send_to=[{"name": n, "address": PACS, "objects": ["sr"]} for n in "ab"])
+    bench.pacs.answer = lambda _: Outcome("refused" if bench.pacs.tries[-1][0] == "b" else "stored")
+    bench.process(*stand_in.films())
+    act(actions.reprocess, bench, force=True, bulk=True)
+    bench.pacs.tries.clear()
+    act(actions.resend, bench, failed=True)
+    assert [name for name, _ in bench.pacs.tries] == ["b"]

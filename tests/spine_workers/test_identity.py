@@ -2,8 +2,11 @@
 
 import pytest
 
+from dicom_node.network.outcome import Outcome
 from dicom_node.results.reading import read_report
-from spine_db.tables import Run, Study
+from spine_db.tables import MeasurementRow, Run, Study
+from spine_models.findings import Review
+from spine_workers import actions, pipeline
 from tests.support import stand_in
 
 CORRECTIONS = [{"PatientID": "CORRECTED"}, {"PatientName": "Corrected^Phantom"}]
@@ -103,3 +106,44 @@ def test_images_moved_to_another_study_of_the_same_patient_raise_no_alert(bench)
     bench.process(*images)
     bench.process(*corrected(images, {"StudyInstanceUID": "1.2.4"}))
     assert (len(bench.pacs.current), bench.alerts) == (2, [])
+
+
+def test_a_misfiled_study_is_in_no_cohort_and_goes_out_only_by_name(any_bench):
+    bench, images = any_bench, stand_in.films()
+    bench.pacs.answer = lambda _: Outcome("refused", "No.")
+    bench.process(*images)
+    bench.pacs.answer = None
+    bench.process(*corrected(images, {"PatientID": "RIGHT", "StudyInstanceUID": "1.2.4"}))
+    assert [row.study_id for row in bench.rows(MeasurementRow)] == [2]
+    with pytest.raises(actions.Refused, match="another patient"):
+        actions.resend(bench.node, 1, actor="test", failed=True)
+    actions.resend(bench.node, 1, actor="test")
+    assert sorted(row.study_id for row in bench.rows(MeasurementRow)) == [1, 2]
+
+
+def test_corrected_details_reach_the_cohort_where_the_result_stands(any_bench):
+    images = stand_in.films(StudyDate="20250101", PatientSex="M")
+    any_bench.process(*images)
+    any_bench.review()
+    details = {"StudyDate": "20250601", "PatientSex": "F", "PatientBirthDate": "19900101"}
+    any_bench.process(*corrected(images, details))
+    (row,) = any_bench.rows(MeasurementRow)
+    assert (str(row.study_date), row.sex, row.age_years) == ("2025-06-01", "F", 35)
+
+
+def test_a_review_keeps_no_comparison_with_another_patient(bench):
+    bench.process(*stand_in.films(seed=9, StudyDate="20240101"))
+    bench.process(*(images := stand_in.films(StudyDate="20250101")))
+
+    def accept():
+        study = bench.rows(Study)[-1]
+        verdict = Review(reader="test", verdict="accepted")
+        findings = pipeline.revise(bench.findings(study), None, verdict)
+        actions.record_review(
+            bench.node, study.id, findings, seen_run_id=study.run_id, actor="test"
+        )
+        return bench.findings(bench.rows(Study)[-1])
+
+    assert "2024-01-01" in accept().summary
+    bench.process(*corrected(images, CORRECTIONS[0]))
+    assert "2024-01-01" not in accept().model_dump_json()

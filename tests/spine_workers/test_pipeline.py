@@ -98,10 +98,13 @@ def test_summary_names_the_levels_that_were_left_out(measured):
     assert "Not measured" not in measured.summary
     upper = [mark for mark in measured.landmarks if mark.name < "C6"]
     markup = Markup(views=measured.views, landmarks=upper)
-    noted = measured.model_copy(update={"notes": ("All of C7 is seen.",)})
-    revised = pipeline.revise(noted, markup, Review(reader="test", verdict="corrected"))
+    corrected = Review(reader="test", verdict="corrected")
+    noted = measured.model_copy(update={"notes": ("T1 is hidden.",)})
+    revised = pipeline.revise(noted, markup, corrected)
     assert "Not measured: C6, C7." in revised.summary
-    assert revised.notes == ()
+    assert revised.notes == noted.notes
+    restored = pipeline.revise(revised, measured, corrected)
+    assert (restored.unmeasured, restored.notes) == ((), ())
 
 
 def test_summary_says_where_a_slip_could_not_be_looked_for(measured):

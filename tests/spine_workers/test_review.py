@@ -162,3 +162,4 @@ def test_a_level_can_be_moved_to_another_of_its_slices(bench):
     moved = measured(*cleared, disc.model_copy(update={"image_uid": lower.image_uid}))
     sac = value(moved, "dural_sac_area", "L4-L5")
     assert (sac.key, sac.value) == (lower.key, pytest.approx(74, rel=0.05))
+    assert moved.notes == desk.findings.notes != ()

@@ -63,29 +63,45 @@ def reprocess(
         timeline.audit(session, actor, "reprocessed", study.study_uid)
 
 
-def resend(node: Node, study_id: int, *, actor: str, destination: str | None = None) -> int:
-    """Send the current run's stored objects, also if it was not to go out. Returns how many."""
+def resend(
+    node: Node, study_id: int, *, actor: str, destination: str | None = None, failed: bool = False
+) -> int:
+    """Send the current run's stored objects, also if it was not to go out. Returns how many.
+
+    With `failed`, which is for many studies at once, they go only where sending has failed.
+    """
     with _changing(node, study_id) as (session, study):
         run = study.run
         if run is None or not run.objects:
             raise Refused("It has no result to send.")
         if run.identity != study.identity:
             raise Refused("Its result was made before the patient's identity changed.")
-        wanted = {k: v for k, v in node.settings.wanted.items() if destination in (None, k)}
+        if failed and study.withheld:
+            raise Refused("Its images came again under another patient. Name it to send it.")
+        tried = [row for output in run.objects for row in output.deliveries]
+        troubled = {row.destination for row in tried if row.state is DeliveryState.FAILED}
+
+        def is_chosen(name: str) -> bool:
+            return destination in (None, name) and (name in troubled or not failed)
+
+        wanted = {name: kinds for name, kinds in node.settings.wanted.items() if is_chosen(name)}
         deliveries.plan(session, run, wanted)
         rows = [
             row
             for output in run.objects
             for row in output.deliveries
-            if destination in (None, row.destination)
+            if is_chosen(row.destination)
             and (row.destination in wanted or not node.settings.send_to)
         ]
+        if failed and destination and destination not in troubled:
+            raise Refused("Nothing has failed at that destination.")
         if not rows:
             named = "No destination of that name" if destination else "No destination"
             raise Refused(f"{named} takes its objects. See send_to in the settings.")
         for row in rows:
             row.state, row.attempts, row.detail = DeliveryState.PENDING, 0, ""
-        run.sends, run.tentative, study.withheld = True, False, False
+        run.sends, run.tentative = True, False
+        studies.withhold(session, study, False)
         deliveries.schedule(session, study, Priority.LIVE)
         timeline.dismiss(session, study, Event.kind == EventKind.NOT_SENT)
         timeline.note(session, study, EventKind.REQUESTED, f"{actor} asked to send the result.")
@@ -112,8 +128,11 @@ def record_review(
 
     `seen_run_id` is the run that the reader worked on, which must still be the current one.
     """
-    if findings.review is None:
+    from spine_models.comparison import uncompared
+
+    if (review := findings.review) is None:
         raise Refused("A review needs a reader and a verdict.")
+    findings = uncompared(findings)
     with _changing(node, study_id) as (session, study):
         seen = study.run
         if seen is None or seen.id != seen_run_id:
@@ -138,9 +157,9 @@ def record_review(
         jobs.request(
             session, task=jobs.ENCODE, subject=study.id, study_id=study.id, queue=jobs.DELIVER
         )
-        text = f"{findings.review.reader} {findings.review.verdict} the result."
+        text = f"{review.reader} {review.verdict} the result."
         timeline.note(session, study, EventKind.REVIEWED, text)
-        timeline.audit(session, actor, findings.review.verdict, study.study_uid)
+        timeline.audit(session, actor, review.verdict, study.study_uid)
         return run.id
 
 

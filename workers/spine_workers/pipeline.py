@@ -73,8 +73,8 @@ def revise(
     ]
     if not measurements:
         raise Declined("The markup is not enough for any measurement.")
-    # The model's notes are about its own levels, and about what it left out.
-    stands = _marked(markup) == _marked(findings)
+    # The model's notes hold until a reader renumbers its levels or adds what it left out.
+    stands = _marked(markup) <= _marked(findings)
     derived = kind.left_out(findings.measurements)
     return _findings(
         dict(findings) | {name: getattr(markup, name) for name in Markup.model_fields},

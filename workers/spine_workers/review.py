@@ -175,7 +175,7 @@ class Desk:
             if head := first if first.key in marked else next(whole, None):
                 naming = namings.get(first.key) or namings.get(head.key)
                 kept = [
-                    head.model_copy(update=first.model_dump(include={"role", "title", "tilt_deg"})),
+                    head.model_copy(update=first.model_dump(include={"role", "tilt_deg"})),
                     *(view for view in others if view.key in marked and view is not head),
                 ]
                 yield [self._named(view, naming) for view in kept]

@@ -19,7 +19,7 @@ def reviewed_studies(node: Node, kind: Kind[Any]) -> Iterator[Reviewed[Any]]:
     query = (
         sql.select(Study.id, Study.patient_key, Run.id)
         .join(Run, Run.id == Study.run_id)
-        .where(Study.kind == kind.name, Study.purged_at.is_(None))
+        .where(Study.kind == kind.name, Study.purged_at.is_(None), ~Study.withheld)
         .where(Run.verdict.is_not(None), Run.status == Status.MEASURED)
         .order_by(Study.id)
     )

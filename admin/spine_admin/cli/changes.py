@@ -96,7 +96,7 @@ def reprocess(
 def resend(
     names: choosing.Studies = None,
     failed: Annotated[
-        bool, typer.Option("--failed", help="Every study with a failed delivery.")
+        bool, typer.Option("--failed", help="Wherever a delivery has failed.")
     ] = False,
     to: Annotated[str | None, typer.Option(metavar="NAME", help="Only this destination.")] = None,
     as_json: Json = False,
@@ -120,7 +120,7 @@ def resend(
     else:
         with node.database.read() as session:
             ids = studies.ids_matching(session, studies.StudyFilter(delivery="failed"))
-    act = partial(actions.resend, node, actor=choosing.actor(), destination=to)
+    act = partial(actions.resend, node, actor=choosing.actor(), destination=to, failed=failed)
     outcomes = _apply(node, ids, act, "Queueing")
     _report(outcomes, "Queued for sending", as_json)
     _exit_unless_all_done(outcomes)

@@ -38,7 +38,9 @@ def open_node(config: Path | None, *, create: bool = False, **flags: object) -> 
     from spine_workers.settings import SettingsError
 
     settings = read_settings(config, **flags)
-    if not (create or settings.database_url or settings.database_file.exists()):
+    with plainly(OSError):
+        is_there = create or settings.database_url or settings.database_file.exists()
+    if not is_there:
         fail(f"There is no node in {settings.data}. Name its folder with --data.", 2)
     with plainly(SettingsError, DatabaseUnusable):
         return Node.open(settings)

@@ -148,7 +148,8 @@ def revoke(name: Name, label: Label = "default", config: Config = None, data: Da
 
 def audit(
     study: Annotated[
-        str | None, typer.Argument(metavar="[STUDY_UID]", help="Also that of a deleted study.")
+        str | None,
+        typer.Argument(metavar="[STUDY]", help="Its id, or its UID even if it is deleted."),
     ] = None,
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="At most so many lines.")] = 50,
     as_json: Json = False,
@@ -160,10 +161,11 @@ def audit(
     Example:
       spinenode audit 1.2.840.113619.2.55.3
     """
-    from spine_db.queries import trail
+    from spine_db.queries import studies, trail
 
     with open_node(config, data=data).database.read() as session:
-        deeds = trail.find(session, study, limit=limit).items
+        named = studies.named(session, study) if study else ()
+        deeds = trail.find(session, named[0].study_uid if named else study, limit=limit).items
     if as_json:
         print_json(deeds)
         return

@@ -11,7 +11,6 @@ from itertools import accumulate
 from sqlalchemy import ColumnElement, Double, Select, and_, func, literal, select, union_all
 from sqlalchemy.orm import Session
 
-from spine_db.queries.activity import rank
 from spine_db.queries.measurements import NO_LEVEL, MeasurementFilter, catalogue, conditions
 from spine_db.tables import MeasurementRow
 
@@ -64,13 +63,19 @@ def distribution(session: Session, wanted: MeasurementFilter) -> Distribution | 
     if not before[-1]:
         return None
 
-    def quantile(share: float) -> float:
-        place = rank(share, before[-1])
+    def from_place(place: int) -> list[float]:
+        """The value with so many before it, and the next if that is in the same bin."""
         index = bisect_right(before, place) - 1
         inside = (limits[index] <= _VALUE) & (limits[index + 1] > _VALUE)
         values = union_all(*(select(_VALUE).where(part, inside) for part in parts))
-        value = session.scalar(values.order_by("value").offset(place - before[index]).limit(1))
-        return limits[index] if value is None else float(value)  # none if it was just deleted
+        found = session.scalars(values.order_by("value").offset(place - before[index]).limit(2))
+        return list(found) or [limits[index]]  # none if it was just deleted
+
+    def quantile(share: float) -> float:
+        """Interpolated, as R, NumPy and spreadsheets do it."""
+        place, part = divmod(share * (before[-1] - 1), 1)
+        low, *later = from_place(int(place))
+        return low + part * ((later or from_place(int(place) + 1))[0] - low) if part else low
 
     unit = session.scalar(select(MeasurementRow.unit).filter_by(name=wanted.name).limit(1))
     bins = tuple(map(Bin, edges, edges[1:], counts))

@@ -1,7 +1,7 @@
 """What was read on each slice, as markup, measurements with their evidence, and notes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spine_models.findings import (
     Assessment,
@@ -43,6 +43,7 @@ class Measured:
     cut: Cut
     middle: Drawing
     others: tuple[Drawing, ...]  # the level's other slices that show the sac clearly
+    unclear: int  # how many do not
     second: Indices
 
     @property
@@ -75,7 +76,9 @@ def assemble(
     outlines: list[Outline] = []
     measurements: list[Measurement] = []
     notes = list(_notes(measured, refused, plan))
-    for title, each in measured.items():
+    for title, whole in measured.items():
+        taken = {view.key for view in views}  # a slice midway between two levels serves the upper
+        each = replace(whole, others=tuple(o for o in whole.others if o.image.key not in taken))
         markup = _markup(each, title)
         values = [_with_evidence(value, each, calibration) for value in measure(markup)]
         views += markup.views
@@ -140,7 +143,7 @@ def _with_evidence(value: Measurement, measured: Measured, calibration: Calibrat
         half_width = calibration.tilt_deg
     elif value.name == "dural_sac_min_area":
         half_width = limits.interval.dural_sac_area * doubt(measured.tightest).dural_sac_area
-        if unclear := len(measured.cut.neighbours) - len(measured.others):
+        if unclear := measured.unclear:
             notes.append(
                 f"{unclear} of the level's slices could not be outlined, and may be tighter."
             )

@@ -80,7 +80,7 @@ class Networks:
             beside = [spot.on(image) for image in cut.neighbours if not _damage(image)]
             others = draw(self.outlines, beside, glances=2)
             clear = tuple(other for other in others if other and checks.sac_is_clear(other))
-            answers[cut] = Measured(cut, middle, clear, second)
+            answers[cut] = Measured(cut, middle, clear, len(cut.neighbours) - len(clear), second)
         return [answers[cut] for cut in cuts]
 
 

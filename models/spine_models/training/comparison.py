@@ -9,6 +9,7 @@ from spine_models.training.jobs import CaseError, Evaluation, Figure
 from spine_models.training.statistics import mean_figure
 
 FEWEST_PATIENTS = 4  # a bootstrap over fewer says nothing
+_Errors = dict[tuple[str, str], CaseError]  # by patient and case
 
 
 class Comparison(Value):
@@ -35,14 +36,14 @@ def compare(current: Evaluation, candidate: Evaluation) -> list[Comparison]:
     return [_paired(old[name], new[name]) for name in old if old[name].keys() & new[name].keys()]
 
 
-def _by_name(evaluation: Evaluation) -> dict[str, dict[str, CaseError]]:
-    errors: dict[str, dict[str, CaseError]] = defaultdict(dict)
+def _by_name(evaluation: Evaluation) -> dict[str, _Errors]:
+    errors: dict[str, _Errors] = defaultdict(dict)
     for error in evaluation.errors:
-        errors[error.name][error.case] = error
+        errors[error.name][error.patient, error.case] = error
     return errors
 
 
-def _paired(old: dict[str, CaseError], new: dict[str, CaseError]) -> Comparison:
+def _paired(old: _Errors, new: _Errors) -> Comparison:
     cases = sorted(old.keys() & new.keys())
     patients = [old[case].patient for case in cases]
     before, after = ([abs(errors[case].error) for case in cases] for errors in (old, new))

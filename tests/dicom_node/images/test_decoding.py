@@ -63,6 +63,12 @@ def test_each_frame_of_a_compressed_enhanced_image_is_its_own(sources, syntax):
         assert np.array_equal(decoded, expected.pixel_array)
 
 
+def test_compressed_file_without_its_preamble_is_decoded(tmp_path):
+    path, expected = stored_as("JPEG 2000", tmp_path)
+    path.write_bytes(path.read_bytes()[132:])
+    assert np.array_equal(pixels(path), expected)
+
+
 def test_many_films_are_not_all_kept_in_memory(sources, monkeypatch):
     monkeypatch.setattr("dicom_node.images.sources.KEPT_BYTES", 2 * texture().nbytes)
     films = [film_study(texture(seed=seed))[0] for seed in range(6)]

@@ -32,6 +32,12 @@ def test_the_table_holds_the_findings_one_a_row(any_bench, tmp_path):
     assert "C4-C5" in bench.rows(AuditEntry, AuditEntry.action == "exported")[-2].detail
 
 
+def test_strangers_under_an_anonymiser_s_id_are_not_one_patient(bench):
+    for name in "ABA":
+        bench.process(*stand_in.films(PatientID="ANON", PatientName=name, PatientBirthDate=""))
+    assert [row["patient_number"] for row in exported(bench, "--deidentify")] == ["1", "2", "1"]
+
+
 def test_without_identity_patients_can_still_be_told_apart(bench):
     known = {"AccessionNumber": "ACC4711", "StudyDate": "20240229", "StudyDescription": "Secret"}
     sent = [

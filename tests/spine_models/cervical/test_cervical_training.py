@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -33,7 +34,7 @@ CORNERS = DRAWING.corners[:11]
 
 
 def save(path, pixels=DRAWING.pixels):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imwrite(str(path), (pixels * 65535).astype(np.uint16))
 
 
@@ -114,6 +115,8 @@ def test_csxa_faces_left_and_its_centroid_is_passed_over(tmp_path):
         (lambda folder: coco(folder, hidden=20), "fewer than three"),
         (lambda folder: coco(folder, spacing_mm=0), "spacing_mm"),
         (lambda folder: csxa(folder, "C3 middle"), "'C3 middle'"),
+        (lambda folder: save(csxa(folder) / "more/0001035.png", DRAWING.pixels), "may label"),
+        (lambda folder: shutil.copy(coco(folder) / "keypoints.json", folder / "b.json"), "twice"),
         (lambda folder: None, "holds neither"),
     ],
 )
@@ -122,6 +125,14 @@ def test_a_fault_in_the_data_is_named_before_training(tmp_path, spoil, named):
     with pytest.raises(TrainingError, match=named):
         train(tmp_path, tmp_path / "model", "default")
     assert not (tmp_path / "model").exists()
+
+
+def test_films_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    for folder in (csxa(tmp_path / "a"), csxa(tmp_path / "b")):
+        (folder / "films/0001035.png").rename(folder / "0001035.png")
+    cases = read(tmp_path).cases
+    assert [case.image.parent.name for case in cases] == ["a", "b"]
+    assert cases[0].name != cases[1].name
 
 
 def test_a_patients_films_stay_in_one_split(tmp_path):

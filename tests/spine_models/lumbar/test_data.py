@@ -151,10 +151,19 @@ def test_a_fault_in_a_table_is_named_with_its_line(tmp_path, text, message):
         table(tmp_path, text)
 
 
+def test_a_patient_is_the_same_in_a_table_and_in_a_file_name(tmp_path):
+    for file in ("labels/L1_7_D4.png", "T1/T1_7_D4.png"):
+        save(tmp_path / file, labels())
+    cases = table(tmp_path, HEADER + "007,images/a.png,0.7,12,150,36,1400")
+    assert [case.patient for case in cases] == ["0007", "0007"]
+
+
 def test_a_table_may_name_dicom_files_which_bring_their_own_geometry(tmp_path):
     write(mr_study([STORAGE["transposed"](mr_slice(labels(), spacing_mm=(0.5, 0.7)))]), tmp_path)
     (file,) = tmp_path.rglob("*.dcm")
-    (case,) = table(tmp_path, f"{HEADER}7,{file.relative_to(tmp_path)},,12,150,36,1400")
+    row = f"t1,7,{file.relative_to(tmp_path)},,12,150,36,1400"
+    (case,) = table(tmp_path, f"contrast,{HEADER}{row}")
+    assert case.contrast is Contrast.T1
     assert case.spacing_mm == pytest.approx((0.5, 0.7))
     assert np.array_equal(case.pixels == case.pixels.min(), labels() == 50)
 
@@ -185,7 +194,7 @@ def test_each_patient_outside_the_test_split_is_validated_on_in_exactly_one_fold
 @pytest.mark.parametrize("site", "abcdef")
 def test_a_growing_site_always_has_a_test_patient_that_was_never_trained_on(site):
     trained = set()
-    for count in range(3, 25):
+    for count in range(1, 25):
         splits = split_patients([f"{site}{n}" for n in range(count)], "axial")
         tested = {patient for patient, split in splits.items() if split == "test"}
         assert tested and not tested & trained

@@ -9,6 +9,7 @@ import pytest
 from spine_models.findings import Contrast, Declined
 from spine_models.geometry import area, resample
 from spine_models.inputs import MRStudy, Stack
+from spine_models.lumbar.assessment import assemble
 from spine_models.lumbar.canvas import Canvas, rotation
 from spine_models.lumbar.data.dataset import Dataset
 from spine_models.lumbar.evaluation import accuracy
@@ -16,8 +17,10 @@ from spine_models.lumbar.evaluation.numbering import check_numbering
 from spine_models.lumbar.evaluation.robustness import STORAGE, restored
 from spine_models.lumbar.indices import Indices
 from spine_models.lumbar.kind import LUMBAR
+from spine_models.lumbar.levels import Cut
 from spine_models.lumbar.measurements import LEVELS
 from spine_models.lumbar.phantom_axial import AxialPhantom
+from spine_models.lumbar.plan import Plan
 from spine_models.lumbar.sagittal import find_column
 from spine_models.lumbar.training import negatives
 from tests.support.environment import real_images
@@ -107,6 +110,16 @@ def test_the_smallest_sac_may_be_on_another_slice_of_the_level(study):
     assert values["dural_sac_min_area"].value < 75 < values["dural_sac_area"].value
     titles = [view.title for view in result.views]
     assert titles == ["Disc 1", "Disc 1, 4 mm lower", "Disc 1, 4 mm higher"]
+
+
+def test_a_slice_between_two_levels_serves_only_one(study):
+    pixels = study.axial[2].slices[1].pixels
+    slices = tuple(mr_slice(pixels, z, spacing_mm=0.625) for z in range(0, 41, 10))
+    stack = Stack(slices=slices, contrast=Contrast.T2, series="series 1")
+    answers = model().networks.read([Cut(stack, slices[3]), Cut(stack, slices[1])])
+    result = assemble(answers, Plan((), (), (), ()), None, model().calibration)
+    assert sorted(view.key for view in result.views) == sorted(image.key for image in slices)
+    assert LUMBAR.measure(result)
 
 
 def test_a_damaged_slice_costs_only_its_own_level(study):

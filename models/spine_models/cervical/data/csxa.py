@@ -3,7 +3,7 @@
 The patients face left, so `C3 top left` is C3's upper anterior corner.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ class _File(BaseModel):
     shapes: list[_Shape]
 
 
-def read_labelme(file: Path, images: Mapping[str, Path]) -> Case:
+def read_labelme(file: Path, images: Mapping[str, Sequence[Path]]) -> Case:
     """`images` are the films by the stems of their names."""
     try:
         shapes = _File.model_validate_json(file.read_text(encoding="utf-8-sig")).shapes
@@ -39,11 +39,16 @@ def read_labelme(file: Path, images: Mapping[str, Path]) -> Case:
             corners[divmod(LANDMARKS.index(name), 2)] = shape.points[0]
         elif words[-1:] != ["centroid"]:
             raise TrainingError(f"{file} has the unknown label {shape.label!r}.")
+    beside, namesakes = file.with_suffix(".png"), images.get(file.stem, ())
+    near = [image for image in namesakes if image.parent == file.parent]
+    image, *others = near or namesakes or [beside]
+    if others:
+        raise TrainingError(f"{file} may label {image} or {others[0]}; put it beside its film.")
     return Case(
         name=file.stem,
         patient=file.stem,
         source="labelled",
-        image=images.get(file.stem, file.with_suffix(".png")),
+        image=image,
         corners=corners,
         visible=np.where(np.isfinite(corners[..., 0]), 1, np.nan),
     )

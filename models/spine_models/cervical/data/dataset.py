@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -31,7 +32,11 @@ class Dataset:
             raise TrainingError(
                 f"{data} holds neither COCO keypoints nor CSXA's JSON files and images."
             )
-        return cls(cases)
+        paths = Counter(case.image.resolve() for case in cases if isinstance(case.image, Path))
+        if twice := [path for path, count in paths.items() if count > 1]:
+            raise TrainingError(f"{twice[0]} is labelled twice; keep one set of labels.")
+        names = Counter(case.name for case in cases)
+        return cls([replace(c, name=str(c.image)) if names[c.name] > 1 else c for c in cases])
 
     def part(self, split: Split, fold: int | None = None) -> list[Case]:
         """With a fold, the labelled films are that fold for testing and the others for training."""
@@ -62,7 +67,9 @@ def _cases(data: Path) -> Iterator[Case]:
     for file in json_files(data, "annotations"):
         yield from coco.read_coco(file)
     if labelme := json_files(data, "shapes", "label"):
-        images = {file.stem: file for file in data.rglob("*") if file.suffix.lower() == ".png"}
+        images = defaultdict(list)
+        for file in sorted(data.rglob("*.[pP][nN][gG]")):
+            images[file.stem].append(file)
         yield from (csxa.read_labelme(file, images) for file in labelme)
     for file in sorted(data.rglob(radiographs.FILE)):
         if radiographs.is_index(file):

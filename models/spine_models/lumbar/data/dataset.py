@@ -41,6 +41,11 @@ class Dataset:
             raise TrainingError(
                 f"{root} holds no lumbar labels: no L1_*.png masks, NIfTI masks or {TABLE}."
             )
+        # A spreadsheet drops leading zeros, which must not make one patient into two.
+        padded = (
+            c.patient.lstrip("0").zfill(4) if c.patient.isdecimal() else c.patient for c in axial
+        )
+        axial = tuple(replace(c, patient=name) for c, name in zip(axial, padded, strict=True))
         return cls(axial, sagittal, fold)
 
     def axial(self, split: Split) -> list[AxialCase]:

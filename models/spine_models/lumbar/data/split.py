@@ -23,7 +23,7 @@ def split_patients(
     """
     splits = {name: _committed(series).get(name) or split_by_hash(name) for name in patients}
     unlisted = [name for name in splits if name not in _committed(series)]
-    if len(unlisted) > 2 and "test" not in splits.values():
+    if unlisted and "test" not in splits.values():
         # A small site still gets a test patient. As its set grows, a patient who was not the
         # lowest never becomes so, and thus nobody moves from training to testing.
         splits[min(unlisted, key=lambda name: (patient_hash(name) % 100, name))] = "test"

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from spine_models.findings import Contrast
@@ -39,9 +40,7 @@ def read_table(file: Path, read_dicom: ReadDicom | None) -> Iterator[AxialCase]:
             raise TrainingError(f"{place}: the image {image} is missing.")
         if seen.setdefault(image, line) != line:
             raise TrainingError(f"{place}: the image is on line {seen[image]} too.")
-        # A spreadsheet drops leading zeros, which must not make one patient into two.
         patient = row["patient"]
-        patient = f"{int(patient):04}" if patient.isdecimal() else patient
         given = Indices(*(_number(row, name, place) for name in Indices._fields))
         contrast = row.get("contrast", "").upper()
         if contrast not in ("T1", "T2", ""):
@@ -60,7 +59,8 @@ def read_table(file: Path, read_dicom: ReadDicom | None) -> Iterator[AxialCase]:
         slices = read_dicom(image) if read_dicom else ()
         if len(slices) != 1:
             raise TrainingError(f"{place}: {image} is neither a picture nor one MR slice.")
-        yield case_of_slice(slices[0], patient, row["image"], given=given)
+        case = case_of_slice(slices[0], patient, row["image"], given=given)
+        yield replace(case, contrast=Contrast(contrast or Contrast.UNKNOWN))
 
 
 def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
