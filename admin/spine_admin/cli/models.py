@@ -132,17 +132,17 @@ def use(kind_name: KindName, model: ModelName, config: Config = None, data: Data
 
 def _print_comparison(rows: "list[Comparison]") -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
 
     def cell(figure: "Figure") -> str:
         interval = "\n({:.2f} to {:.2f})".format(*figure.interval) if figure.interval else ""
         return f"{figure.value:.2f} {figure.unit}{interval}"
 
     title = "Mean absolute error, with 95% intervals over patients"
-    table = Table("", "current", "candidate", "difference", "", title=title, box=None)
+    table = Table(Column(no_wrap=True), "current", "candidate", "difference", title=title, box=None)
     for row in rows:
         figures = (row.current, row.candidate, row.difference)
-        table.add_row(row.current.name, *map(cell, figures), row.verdict)
+        table.add_row(f"{row.current.name}\n  {row.verdict}", *map(cell, figures))
     Console(markup=False).print(table)
     fullest = max(rows, key=lambda row: row.current.cases)
     typer.echo(
