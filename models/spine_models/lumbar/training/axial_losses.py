@@ -27,7 +27,6 @@ from spine_models.training.loop import Losses
 
 FIELD_SIDE = 64
 PEAK_MM = 6.0
-TIGHT_MM2 = 120
 
 
 def dice_loss(found: Tensor, wanted: Tensor) -> Tensor:
@@ -37,9 +36,6 @@ def dice_loss(found: Tensor, wanted: Tensor) -> Tensor:
 
 
 def outline_losses(network: nn.Module, cases: Sequence[AxialCase], stage: UNetStage) -> Losses:
-    """Tight sacs are drawn twice as often: they are few, and the hardest, and decide the flags."""
-    cases = [*cases, *(case for case in cases if case.indices.dural_sac_area < TIGHT_MM2)]
-
     def sample(rng: np.random.Generator) -> Sample:
         return _source(cases, stage, OUTLINE_SIDE * OUTLINE_PIXEL_MM, rng).cut(
             rng,

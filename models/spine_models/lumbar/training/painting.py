@@ -37,7 +37,7 @@ def paint(
     # Roots are brighter than fluid on T1, so the slice's own texture says where some of them are.
     texture = np.clip(1 - rng.uniform(0, 0.7) * (blur(t1, 0.7) / sac_grey - 1), 0.4, 1.15)
     flow = 1 + rng.uniform(0, 0.14) * _grain(t1, 5 / pixel_mm, rng)
-    contents = fluid * texture * flow * (1 - rng.uniform(0.5, 0.9) * _roots(sac, pixel_mm, rng))
+    contents = fluid * texture * flow * (1 - rng.uniform(0.5, 0.85) * _roots(sac, pixel_mm, rng))
     return np.asarray((image + cover * (contents - image)).clip(0), np.float32)
 
 
@@ -49,21 +49,10 @@ def _paint_disc(
     annulus = np.clip(0.5 + inside / rng.uniform(1, 3.5), 0, 1) * (1 - fat)
     darkened = image * (1 - rng.uniform(0, 0.65) * annulus)
     depth = cv2.distanceTransform((disc > 0.5).astype(np.uint8), cv2.DIST_L2, 3) * pixel_mm
-    if rng.random() < 0.7:
-        darkened = darkened * (1 - annulus * _lamellae(depth, pixel_mm, rng))
     depth += rng.uniform(0.3, 2) * _grain(image, 9 / pixel_mm, rng)
     nucleus = np.clip((depth - rng.uniform(1, 8)) / rng.uniform(2, 9), 0, 1) * annulus
     mottle = 1 + rng.uniform(0, 0.3) * _grain(image, rng.uniform(2, 8) / pixel_mm, rng)
     return np.asarray(darkened + 0.75 * rng.random() ** 1.7 * nucleus * mottle, np.float32)
-
-
-def _lamellae(depth_mm: Pixels, pixel_mm: float, rng: np.random.Generator) -> Pixels:
-    """How much darker the annulus's outer fibres are. Their inner edge is not the disc's."""
-    wander = _grain(depth_mm, rng.uniform(8, 25) / pixel_mm, rng)
-    thickness = rng.uniform(0.5, 4.5) * np.exp(0.4 * wander)
-    rim = np.clip(0.5 + (thickness - depth_mm) / rng.uniform(0.7, 3), 0, 1)
-    rings = np.sin(2 * np.pi * (depth_mm + wander) / rng.uniform(2, 6)) * np.exp(-depth_mm / 8)
-    return np.asarray(rng.uniform(0.2, 0.9) * rim + rng.uniform(0, 0.4) * rings * (1 - rim))
 
 
 def _depth_mm(mask: Pixels, pixel_mm: float, rng: np.random.Generator) -> Pixels:
@@ -74,12 +63,11 @@ def _depth_mm(mask: Pixels, pixel_mm: float, rng: np.random.Generator) -> Pixels
 
 
 def _roots(sac: Pixels, pixel_mm: float, rng: np.random.Generator) -> Pixels:
-    """Nerve roots take the same room in any sac, so fill a tight one. They sink to its wall."""
+    """Nerve roots take the same room in any sac, so they fill a tight one. They sink backwards."""
     rows, columns = np.nonzero(sac > 0.5 * sac.max())
     back = (rows - rows.min()) / (np.ptp(rows) + 1)
     aside = np.abs(columns - columns.mean()) / (np.ptp(columns) + 1)
-    by_wall = 1 - blur(sac, 1.5 / pixel_mm)[rows, columns]
-    weights = np.exp(rng.uniform(0, (4, 5, 6)) @ (back, aside, by_wall))
+    weights = np.exp(rng.uniform(0, 4) * back + rng.uniform(0, 5) * aside)
     chosen = rng.choice(len(rows), rng.integers(6, 28), p=weights / weights.sum())
     dots = np.zeros_like(sac)
     np.add.at(dots, (rows[chosen], columns[chosen]), rng.uniform(0.8, 3.5, len(chosen)))

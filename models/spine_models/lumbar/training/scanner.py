@@ -37,18 +37,10 @@ def rescan(patch: Pixels, rng: np.random.Generator, strength: float = 1) -> Pixe
         patch = blur(patch, rng.uniform(0.4, 1.0))
     elif chance < 0.4:
         patch = patch + rng.uniform(0.3, 1.2) * (patch - blur(patch, 1))
-    elif chance < 0.6:
-        patch = _through_coarser_pixels(patch, rng.uniform(1.1, 1.7))
     if rng.random() < 0.3 * strength:
         noise = smooth_noise(rng, patch.shape, rng.uniform(1, 2))
         patch = np.abs(patch + rng.uniform(0, 0.04) * strength * noise)
     return np.asarray(patch.clip(0) ** np.exp(rng.normal(0, 0.15 * strength)), np.float32)
-
-
-def _through_coarser_pixels(patch: Pixels, factor: float) -> Pixels:
-    size = np.array(patch.shape[::-1])
-    coarse = cv2.resize(patch, (size / factor).astype(int).tolist(), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.resize(coarse, size.tolist(), interpolation=cv2.INTER_LANCZOS4))
 
 
 def limit_field(patch: Pixels, rng: np.random.Generator, margin: float) -> None:
