@@ -65,7 +65,9 @@ def _enlarged_slice(image: Slice, side: int = 384) -> Slice:
         spacing_mm=tuple(image.plane.spacing_mm / factors),
     )
     pixels = cv2.resize(image.pixels, (side, side), interpolation=cv2.INTER_CUBIC)
-    return replace(image, uid="", shape=pixels.shape, plane=plane, decode=lambda: pixels)
+    return replace(
+        image, uid=uid.generate_uid(), shape=pixels.shape, plane=plane, decode=lambda: pixels
+    )
 
 
 def _enlarged_film(film: Radiograph, side: int) -> Radiograph:
@@ -75,4 +77,10 @@ def _enlarged_film(film: Radiograph, side: int) -> Radiograph:
     square = np.pad(film.pixels, ((0, longer - rows), (0, longer - columns)), mode="edge")
     pixels = cv2.resize(square, (side, side), interpolation=cv2.INTER_CUBIC)
     spacing_mm = (film.spacing_mm[0] * longer / side,) * 2
-    return replace(film, uid="", shape=pixels.shape, spacing_mm=spacing_mm, decode=lambda: pixels)
+    return replace(
+        film,
+        uid=uid.generate_uid(),
+        shape=pixels.shape,
+        spacing_mm=spacing_mm,
+        decode=lambda: pixels,
+    )
