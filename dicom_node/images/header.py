@@ -22,10 +22,7 @@ MAX_HEADER_BYTES = 64 * 2**20
 MAX_HEADER_ELEMENTS = 1_000_000
 MAX_INFLATED_BYTES = 256 * 2**20
 _AFTER_IDENTITY, _PIXELS = 0x0021_0000, 0x7FE0_0008
-_FIRST_GROUPS = (
-    b"\x02\0",
-    b"\x08\0",
-)  # how a file starts that older archives saved with no preamble
+_FIRST_GROUPS = (b"\x02\0", b"\x08\0")  # how a file with no preamble starts
 
 FOR_PROCESSING = uid.DigitalXRayImageStorageForProcessing
 INPUT_CLASSES: dict[str, str] = {

@@ -52,7 +52,7 @@ class Kind(Generic[StudyT]):
     measure: Callable[[Markup], tuple[Measurement, ...]]
     """Geometry alone: no intervals or flags. Raises `Declined` for impossible markup."""
     left_out: Callable[[Sequence[Measurement]], tuple[str, ...]]
-    """What these lack, in a reader's words, so that no flag is not taken for no finding."""
+    """What these lack, in a reader's words, so that a gap is never read as a normal result."""
     renumber: Callable[[Markup, int], Markup]
     """Shift every level by so many steps towards the feet, dropping what leaves the range."""
     load: Callable[[ModelFolder, str], Model[StudyT]]  # the folder and a device

@@ -12,7 +12,7 @@ class Section:
 
     name: str  # unique in the study: "L4-L5", "Flexion"
     view: View
-    supporting: tuple[View, ...]  # those that gave a value
+    supporting: tuple[View, ...]
     measurements: tuple[Measurement, ...]
     is_cross_section: bool  # it cuts one level, where a film shows many
     is_one_of_several: bool
@@ -58,7 +58,7 @@ def sections(assessment: Assessment) -> list[Section]:
                 Section(
                     name=name if seen[name] == 1 else f"{name} #{seen[name]}",
                     view=view,
-                    supporting=tuple(v for v in supporting if v.key in {m.key for m in values}),
+                    supporting=tuple(supporting),
                     measurements=values,
                     is_cross_section=view.key in outlined,
                     is_one_of_several=len(groups) > 1,

@@ -87,12 +87,12 @@ def activity(session: Session, days: int = 1) -> Activity:
         last_arrival=session.scalar(select(func.max(Study.first_received_at))),
         outcomes=tuple(Outcome(*key, count) for key, count in sorted(outcomes.items())),
         declines=tuple(Decline(*key, count) for key, count in commonest[:REASONS_SHOWN]),
-        median_turnaround_seconds=waits[rank(0.5, len(waits))] if waits else None,
-        p95_turnaround_seconds=waits[rank(0.95, len(waits))] if waits else None,
+        median_turnaround_seconds=waits[_rank(0.5, len(waits))] if waits else None,
+        p95_turnaround_seconds=waits[_rank(0.95, len(waits))] if waits else None,
     )
 
 
-def rank(share: float, count: int) -> int:
+def _rank(share: float, count: int) -> int:
     """The place, from 0, of the first of `count` sorted values that has this share up to it."""
     return math.ceil(round(share * count, 6)) - 1
 

@@ -143,9 +143,10 @@ def _with_evidence(value: Measurement, measured: Measured, calibration: Calibrat
         half_width = calibration.tilt_deg
     elif value.name == "dural_sac_min_area":
         half_width = limits.interval.dural_sac_area * doubt(measured.tightest).dural_sac_area
-        if unclear := measured.unclear:
+        if measured.unclear:
             notes.append(
-                f"{unclear} of the level's slices could not be outlined, and may be tighter."
+                f"{measured.unclear} of the level's slices could not be outlined, "
+                "and may be tighter."
             )
     else:
         place = Indices._fields.index(value.name)
